@@ -34,8 +34,8 @@ from cyclescope.profiler.spec import Options, Parameter
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.model import block_cycles
 from cyclescope.profiler.timing.schedule import reschedule
-from cyclescope.profiler.timing.widen import describe_issue, widen
-from cyclescope.profiler.tomlfile import convert_toml, read_toml
+from cyclescope.profiler.timing.widen import widen
+from cyclescope.profiler.tomlfile import load_toml
 from cyclescope.profiler.trace.events import EventKind, Events, Probe, Window
 from cyclescope.profiler.trace.flow import Block, Flow, Link
 from cyclescope.profiler.workload import BuildRequest, Program, Region, Workload
@@ -91,11 +91,9 @@ __all__ = [
     "Word",
     "Workload",
     "block_cycles",
-    "convert_toml",
-    "describe_issue",
     "hookimpl",
     "instruction",
-    "read_toml",
+    "load_toml",
     "reschedule",
     "unknown",
     "widen",

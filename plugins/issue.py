@@ -17,13 +17,13 @@ from cyclescope.extend import (
     Scene,
     Site,
     Target,
-    describe_issue,
     reschedule,
     widen,
 )
 from cyclescope.plugins.areas import synthesised
 
 _UNITS = ("multipliers", "memory_ports", "custom_units")
+_OPTIONAL_UNITS = {"simd": {"neon"}, "float": {"f", "fp"}}  # and the features that they serve
 _COLD = 1e-4  # a block with less of the instructions than this is not worth scheduling
 
 _AS_BUILT = (
@@ -91,9 +91,18 @@ def _change(scene: Scene, schedule: str, figures: Sequence[Figure]) -> Change:
     done = Figure("rescheduled", "Rescheduled", "yes" if schedule is _RESCHEDULED else "no")
     hardware = "Its clock, latencies and branch costs stay, and fetch keeps up with it."
     return Change(
-        assumptions=[f"{describe_issue(scene.core)} {hardware}", schedule],
+        assumptions=[f"{_described(scene.core, scene.flow.target)} {hardware}", schedule],
         figures=[done, *figures],
     )
+
+
+def _described(core: Core, target: Target) -> str:
+    """A sentence on how `core` issues, and to which of the units that `target` can use."""
+    order = "out of order" if core.pipeline.window else "in order"
+    absent = [unit for unit, needed in _OPTIONAL_UNITS.items() if not target.features & needed]
+    units = ", ".join(f"{n} {unit}" for unit, n in core.units.items() if unit not in absent)
+    sentence = f"The core issues up to {core.pipeline.width} instructions a cycle, {order}"
+    return f"{sentence}, to these units: {units}." if units else f"{sentence}."
 
 
 def _unit(name: str, what: str) -> Parameter:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,9 +13,14 @@ from cyclescope.profiler.errors import InputError, nearest
 T = TypeVar("T")
 
 
-def load_toml(path: Path, shape: type[T]) -> T:
-    """`shape` is a msgspec.Struct, best declared with `forbid_unknown_fields=True`."""
-    return convert_toml(read_toml(path), shape, path)
+def load_toml(
+    path: Path, shape: type[T], complete: Callable[[dict[str, Any]], dict[str, Any]] = dict
+) -> T:
+    """`shape` is `dict`, or a msgspec.Struct, best declared with `forbid_unknown_fields=True`.
+
+    `complete` may add to the tables before they are checked, such as what the file inherits.
+    """
+    return convert_toml(complete(read_toml(path)), shape, path)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

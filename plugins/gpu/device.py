@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from cyclescope.extend import InputError, convert_toml, read_toml, unknown
+from cyclescope.extend import InputError, load_toml, unknown
 
 WARP = 32  # threads
 
@@ -109,7 +109,7 @@ def load_device(name: str) -> Device:
         if not name.lower().endswith(".toml") and Path(name).name == name:
             raise unknown("GPU", name, files, "See 'cyclescope list gpus', or name a .toml file.")
         path = Path(name).expanduser()
-    device = convert_toml({"name": path.stem} | _extended(read_toml(path), path), Device, path)
+    device = load_toml(path, Device, lambda tables: {"name": path.stem} | _extended(tables, path))
     if device.multiprocessor.registers < WARP * device.multiprocessor.thread_registers:
         reason = f"too few for one warp, which may take {WARP} times thread_registers"
         raise InputError(f"{path}: multiprocessor.registers: {reason}.")
@@ -127,7 +127,7 @@ def _extended(tables: dict[str, Any], path: Path) -> dict[str, Any]:
     name, files = str(tables.pop("extends")), _builtin_files()
     if name.lower() not in files:
         raise InputError(f"{path}: extends: {unknown('GPU', name, files)}")
-    merged = read_toml(files[name.lower()])
+    merged = load_toml(files[name.lower()], dict)
     merged.pop("validation", None)
     merged["summary"] = f"based on {name.lower()}"
     for key, value in tables.items():

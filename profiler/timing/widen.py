@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.isa.forms import FORMS
 from cyclescope.profiler.isa.op import Kind
-from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.timing.checks import forms_matching
 from cyclescope.profiler.timing.core import Core, Rule, validation_after
 from cyclescope.profiler.timing.encode import CUSTOM_UNIT
@@ -27,7 +26,6 @@ _UNITS = {
     Kind.SIMD: "simd",
     Kind.FLOAT: "float",
 }
-_OPTIONAL_UNITS = {"simd": {"neon"}, "float": {"f", "fp"}}  # and the features that they serve
 _MEMORY_UNITS = ("memory", "load", "store")
 
 
@@ -72,16 +70,6 @@ def widen(
         rules=rules,
         validation=validation_after(core, "another issue width or other units"),
     )
-
-
-def describe_issue(core: Core) -> str:
-    """A sentence on how `core` issues, and to which units."""
-    order = "out of order" if core.pipeline.window else "in order"
-    features = parse_target(core.target).features
-    absent = [unit for unit, needed in _OPTIONAL_UNITS.items() if not features & needed]
-    units = ", ".join(f"{n} {unit}" for unit, n in core.units.items() if unit not in absent)
-    sentence = f"The core issues up to {core.pipeline.width} instructions a cycle, {order}"
-    return f"{sentence}, to these units: {units}." if units else f"{sentence}."
 
 
 def _with_units(rule: Rule) -> Iterator[Rule]:

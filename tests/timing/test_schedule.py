@@ -10,7 +10,7 @@ from cyclescope.profiler.isa.op import Cost
 from cyclescope.profiler.timing.catalog import builtin_core
 from cyclescope.profiler.timing.model import block_cycles
 from cyclescope.profiler.timing.schedule import reschedule
-from cyclescope.profiler.timing.widen import describe_issue, widen
+from cyclescope.profiler.timing.widen import widen
 from tests.timing.flows import CORES, blocks_of, branch, load, op, random_op, store
 
 
@@ -87,7 +87,6 @@ def test_widening_doubles_the_alus_and_only_the_units_asked_for(name):
     apart, chained = [op("alu", "", "a1")] * 4, [op("alu", "a0", "a0")] * 4
     assert block_cycles(apart, widen(core, 2)) == block_cycles(apart, core) / 2
     assert block_cycles(chained, widen(core, 2)) == block_cycles(chained, core)
-    assert "2 alu" in describe_issue(widen(core, 2))
 
 
 def test_more_units_than_slots_are_refused():
