@@ -29,7 +29,7 @@ from cyclescope.profiler.rewrite.result import (
     Throughput,
 )
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.words import Word
+from cyclescope.profiler.rewrite.semantics.words import Word
 from cyclescope.profiler.spec import Options, Parameter
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.model import block_cycles

@@ -7,8 +7,8 @@ from cyclescope.api.registry import Registry
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.rewrite.designs import resolve
-from cyclescope.profiler.rewrite.encoding import encode
-from cyclescope.profiler.rewrite.header import header_text
+from cyclescope.profiler.rewrite.execute.encoding import encode
+from cyclescope.profiler.rewrite.execute.header import header_text
 
 
 def header(

@@ -22,7 +22,7 @@ from cyclescope.profiler.timing.support import core_target
 from cyclescope.profiler.trace.custom import CustomInstruction
 
 if TYPE_CHECKING:
-    from cyclescope.profiler.rewrite.encoding import Encoding
+    from cyclescope.profiler.rewrite.execute.encoding import Encoding
 
 Argument = int | bytes | str
 
@@ -92,8 +92,8 @@ def _custom_instructions(
     if not (specs := several(options.extensions)):
         return None, None
     from cyclescope.profiler.rewrite.designs import resolve
-    from cyclescope.profiler.rewrite.encoding import encode
-    from cyclescope.profiler.rewrite.header import header_folder
+    from cyclescope.profiler.rewrite.execute.encoding import encode
+    from cyclescope.profiler.rewrite.execute.header import header_folder
 
     target = parse_target(options.target or (core.target if core else DEFAULT_TARGET))
     for path in map(Path, options.subject[:1]):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from cyclescope.api.common import FilePath, Report, RunReference
 from cyclescope.api.opened import open_run
-from cyclescope.profiler.rewrite.suggest import Candidate, Limits
-from cyclescope.profiler.rewrite.suggest import suggest as suggest_for
+from cyclescope.profiler.rewrite.suggest.rank import Candidate, Limits
+from cyclescope.profiler.rewrite.suggest.rank import suggest as suggest_for
 
 _ASSUMPTIONS = (
     "Each speedup is that of one instruction alone, from a checked rewrite of the run.",

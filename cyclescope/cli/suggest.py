@@ -9,7 +9,7 @@ from cyclescope.cli import options as o
 
 if TYPE_CHECKING:
     from cyclescope.api.suggest import Suggestions
-    from cyclescope.profiler.rewrite.suggest import Candidate
+    from cyclescope.profiler.rewrite.suggest.rank import Candidate
 
 
 def command(

@@ -7,7 +7,6 @@ from typing import TypeVar
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.errors import InputError, PluginError, unknown
 from cyclescope.profiler.isa.target import Target
-from cyclescope.profiler.rewrite.datapath import compile_instruction
 from cyclescope.profiler.rewrite.extension import (
     Area,
     CoreChange,
@@ -18,7 +17,8 @@ from cyclescope.profiler.rewrite.extension import (
     Pass,
     Replacement,
 )
-from cyclescope.profiler.rewrite.gates import estimated_area
+from cyclescope.profiler.rewrite.semantics.datapath import compile_instruction
+from cyclescope.profiler.rewrite.semantics.gates import estimated_area
 from cyclescope.profiler.spec import Options, Spec, parse_spec
 
 _P = TypeVar("_P", Instruction, Replacement, Pass, CoreChange)

@@ -9,8 +9,8 @@ import msgspec
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.errors import InputError, PluginError
 from cyclescope.profiler.record import Recording
-from cyclescope.profiler.rewrite.analysis import analysis_of
 from cyclescope.profiler.rewrite.batches import time_batched
+from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.designs import Offer, Request, offers
 from cyclescope.profiler.rewrite.extension import CoreChange, Instruction, Pass, Replacement
 from cyclescope.profiler.rewrite.functions import replace_functions

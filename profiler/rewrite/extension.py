@@ -10,7 +10,7 @@ from cyclescope.profiler.spec import Options, Parameter
 if TYPE_CHECKING:  # registering an extension must not load numpy
     from cyclescope.profiler.rewrite.result import Change
     from cyclescope.profiler.rewrite.scene import Scene
-    from cyclescope.profiler.rewrite.words import Word
+    from cyclescope.profiler.rewrite.semantics.words import Word
     from cyclescope.profiler.timing.core import Core
 
 Compute = Callable[..., "Word | int | tuple[Word | int, ...]"]

@@ -13,13 +13,13 @@ from cyclescope.profiler.errors import CyclescopeError, PluginError
 from cyclescope.profiler.isa.op import Cost, Kind, Op
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.record import Recording
-from cyclescope.profiler.rewrite.analysis import analysis_of
+from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
+from cyclescope.profiler.rewrite.dataflow.frames import sample_windows
 from cyclescope.profiler.rewrite.emit import Emitter
 from cyclescope.profiler.rewrite.extension import Buffer, Integer, Replacement
-from cyclescope.profiler.rewrite.frames import sample_windows
 from cyclescope.profiler.rewrite.result import Change, Site
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.vectors import edgy, hard_inputs, noise
+from cyclescope.profiler.rewrite.semantics.vectors import edgy, hard_inputs, noise
 from cyclescope.profiler.runtime import call
 from cyclescope.profiler.trace.events import Probe
 from cyclescope.profiler.trace.flow import Flow, Function

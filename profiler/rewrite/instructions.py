@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from cyclescope.profiler.rewrite.analysis import Analysis
-from cyclescope.profiler.rewrite.blocks import BlockRewriter, Outcome, widening_multiplies
-from cyclescope.profiler.rewrite.datapath import Datapath, compile_instruction
+from cyclescope.profiler.rewrite.block.rewriter import BlockRewriter, Outcome, widening_multiplies
+from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
 from cyclescope.profiler.rewrite.designs import Offer
 from cyclescope.profiler.rewrite.extension import Instruction
 from cyclescope.profiler.rewrite.result import Change, Figure, Site
 from cyclescope.profiler.rewrite.scene import Scene
+from cyclescope.profiler.rewrite.semantics.datapath import Datapath, compile_instruction
 from cyclescope.profiler.trace.flow import Block, Flow
 
 _COLD = 1e-4  # of the instructions executed: a block with fewer is left alone

@@ -11,8 +11,8 @@ from cyclescope.profiler.breakdown import contexts_within
 from cyclescope.profiler.isa.expr import Semantics
 from cyclescope.profiler.isa.op import Op, Transfer
 from cyclescope.profiler.record import Recording, record
-from cyclescope.profiler.rewrite.analysis import Analysis, analysis_of
 from cyclescope.profiler.rewrite.batches import time_batched
+from cyclescope.profiler.rewrite.dataflow.analysis import Analysis, analysis_of
 from cyclescope.profiler.rewrite.emit import return_op
 from cyclescope.profiler.rewrite.result import Batch
 from cyclescope.profiler.timing.core import Core

@@ -9,7 +9,7 @@ from bench.areas import datapaths_of
 from cyclescope.plugins.keccak import permute
 from cyclescope.profiler.isa.evaluate import evaluate
 from cyclescope.profiler.isa.semantics import semantics
-from cyclescope.profiler.rewrite.vectors import hard_inputs
+from cyclescope.profiler.rewrite.semantics.vectors import hard_inputs
 from tests.rewrite.programs import FIXTURES, run, whatif
 from tests.support import guest
 

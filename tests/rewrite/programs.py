@@ -15,10 +15,10 @@ from cyclescope.plugins.keccak import permute
 from cyclescope.profiler import record as recording
 from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.rewrite.designs import resolve
-from cyclescope.profiler.rewrite.encoding import encode
 from cyclescope.profiler.rewrite.estimate import estimate
+from cyclescope.profiler.rewrite.execute.encoding import encode
+from cyclescope.profiler.rewrite.execute.header import header_folder
 from cyclescope.profiler.rewrite.extension import as_extension
-from cyclescope.profiler.rewrite.header import header_folder
 from cyclescope.profiler.spec import parse_spec
 from cyclescope.profiler.timing.catalog import builtin_core
 from cyclescope.profiler.timing.model import time_flow

@@ -7,8 +7,8 @@ import pytest
 
 from cyclescope.extend import Instruction
 from cyclescope.profiler.isa.target import parse_target
-from cyclescope.profiler.rewrite.analysis import analysis_of
-from cyclescope.profiler.rewrite.check import observe
+from cyclescope.profiler.rewrite.block.check import observe
+from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.emit import Line
 from tests.rewrite.programs import whatif
 from tests.support import guest

@@ -7,7 +7,7 @@ import pytest
 
 from cyclescope.extend import Instruction, Word
 from cyclescope.profiler.errors import PluginError
-from cyclescope.profiler.rewrite.datapath import compile_instruction
+from cyclescope.profiler.rewrite.semantics.datapath import compile_instruction
 
 
 def signed(x, bits):

@@ -26,7 +26,7 @@ from cyclescope.profiler.errors import CyclescopeError, InputError
 from cyclescope.profiler.image.elf import Image
 from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.record import record
-from cyclescope.profiler.rewrite.analysis import analysis_of
+from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.designs import resolve
 from cyclescope.profiler.rewrite.estimate import estimate
 from cyclescope.profiler.runtime.guest import Guest

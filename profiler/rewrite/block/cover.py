@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from cyclescope.profiler.isa.forms import FORMS
 from cyclescope.profiler.isa.op import Op
-from cyclescope.profiler.rewrite.datapath import Datapath
-from cyclescope.profiler.rewrite.graph import ZERO, Cycle, Graph, Step
-from cyclescope.profiler.rewrite.match import Match, Matcher
+from cyclescope.profiler.rewrite.block.graph import ZERO, Cycle, Graph, Step
+from cyclescope.profiler.rewrite.block.match import Match, Matcher
+from cyclescope.profiler.rewrite.semantics.datapath import Datapath
 
 Price = Callable[[Op], float]
 

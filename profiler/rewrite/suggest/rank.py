@@ -12,15 +12,20 @@ from msgspec import Struct
 from cyclescope.profiler.errors import InputError, PluginError
 from cyclescope.profiler.isa.evaluate import Vector
 from cyclescope.profiler.record import Recording
-from cyclescope.profiler.rewrite.datapath import MOST_OPERANDS, Datapath, Logic, compile_instruction
 from cyclescope.profiler.rewrite.designs import resolve
 from cyclescope.profiler.rewrite.estimate import estimate
 from cyclescope.profiler.rewrite.extension import Instruction, as_extension
-from cyclescope.profiler.rewrite.gates import estimated_area
-from cyclescope.profiler.rewrite.mine import Lead, mine
-from cyclescope.profiler.rewrite.phrase import Phrased, Unspeakable, phrase
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.vectors import noise
+from cyclescope.profiler.rewrite.semantics.datapath import (
+    MOST_OPERANDS,
+    Datapath,
+    Logic,
+    compile_instruction,
+)
+from cyclescope.profiler.rewrite.semantics.gates import estimated_area
+from cyclescope.profiler.rewrite.semantics.vectors import noise
+from cyclescope.profiler.rewrite.suggest.mine import Lead, mine
+from cyclescope.profiler.rewrite.suggest.phrase import Phrased, Unspeakable, phrase
 from cyclescope.profiler.timing.core import Core
 
 _MOST_LEADS = 60  # of each function, that are written out

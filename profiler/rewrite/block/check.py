@@ -7,10 +7,10 @@ import numpy as np
 
 from cyclescope.profiler.isa.evaluate import Vector, evaluate
 from cyclescope.profiler.isa.expr import Semantics
-from cyclescope.profiler.rewrite.constants import DEPTH, SOME_STACK
+from cyclescope.profiler.rewrite.dataflow.constants import DEPTH, SOME_STACK
+from cyclescope.profiler.rewrite.dataflow.frames import slot_offset
 from cyclescope.profiler.rewrite.emit import Line
-from cyclescope.profiler.rewrite.frames import slot_offset
-from cyclescope.profiler.rewrite.vectors import edgy, noise, scramble
+from cyclescope.profiler.rewrite.semantics.vectors import edgy, noise, scramble
 
 _COLUMNS = 512
 _PLAIN = 64

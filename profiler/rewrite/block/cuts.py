@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cyclescope.profiler.isa.op import Kind
 from cyclescope.profiler.native import load_library
-from cyclescope.profiler.rewrite.graph import Graph
+from cyclescope.profiler.rewrite.block.graph import Graph
 
 MOST_LEAVES = 6
 CUT = np.dtype(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cyclescope.profiler.isa.op import Op, Transfer
-from cyclescope.profiler.rewrite.paths import Paths
+from cyclescope.profiler.rewrite.dataflow.paths import Paths
 
 Names = frozenset[str]
 Effect = Callable[[Op], tuple[Iterable[str], Iterable[str]]]  # what it reads, and what it writes

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from cyclescope.profiler.rewrite.encoding import Encoded, Encoding
+from cyclescope.profiler.rewrite.execute.encoding import Encoded, Encoding
 from cyclescope.profiler.zig import cached_build
 
 HEADER = "cyclescope_custom.h"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from cyclescope.profiler.isa.build import reg
 from cyclescope.profiler.isa.expr import Expr, Operator, Semantics
 from cyclescope.profiler.isa.op import Kind, Op
-from cyclescope.profiler.rewrite.graph import Cycle, Graph, Step
+from cyclescope.profiler.rewrite.block.graph import Cycle, Graph, Step
 
 _HIGH = (Operator.MULHU, Operator.MULHS, Operator.MULHSU)
 

@@ -6,9 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from cyclescope.profiler.isa.expr import Expr, Operator
-from cyclescope.profiler.rewrite.bounds import Bounds, anything, combined, needed_of_arguments
-from cyclescope.profiler.rewrite.datapath import Datapath, Logic
 from cyclescope.profiler.rewrite.extension import Area
+from cyclescope.profiler.rewrite.semantics.bounds import (
+    Bounds,
+    anything,
+    combined,
+    needed_of_arguments,
+)
+from cyclescope.profiler.rewrite.semantics.datapath import Datapath, Logic
 
 DATA = Path(__file__).with_name("gates.json")
 

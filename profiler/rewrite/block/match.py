@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from cyclescope.profiler.isa.evaluate import Vector, evaluate
 from cyclescope.profiler.isa.op import Kind
-from cyclescope.profiler.rewrite.cuts import cuts_of
-from cyclescope.profiler.rewrite.datapath import Logic
-from cyclescope.profiler.rewrite.graph import ZERO, Graph, Step, nodes_of
-from cyclescope.profiler.rewrite.vectors import near_constants, noise, scramble, within
+from cyclescope.profiler.rewrite.block.cuts import cuts_of
+from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step, nodes_of
+from cyclescope.profiler.rewrite.semantics.datapath import Logic
+from cyclescope.profiler.rewrite.semantics.vectors import near_constants, noise, scramble, within
 
 _COLUMNS = 64
 _PLAIN = 24  # of those, the first are plain random words

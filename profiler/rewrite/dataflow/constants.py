@@ -8,7 +8,7 @@ from cyclescope.profiler.image.codemap import CodeMap
 from cyclescope.profiler.isa.evaluate import Vector, evaluate
 from cyclescope.profiler.isa.expr import Expr, Semantics
 from cyclescope.profiler.isa.op import Op, Transfer
-from cyclescope.profiler.rewrite.paths import Paths
+from cyclescope.profiler.rewrite.dataflow.paths import Paths
 
 Known = dict[str, int]
 Meanings = Callable[[Op], Semantics | None]

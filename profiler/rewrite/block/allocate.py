@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import count
 
+from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
+from cyclescope.profiler.rewrite.dataflow.frames import slot_name, slot_offset
 from cyclescope.profiler.rewrite.emit import Emitter, Line, is_state, with_registers
-from cyclescope.profiler.rewrite.frames import slot_name, slot_offset
-from cyclescope.profiler.rewrite.graph import ZERO, Graph, Step
 
 _NEVER = 1 << 30
 NEW_SLOTS = 1 << 16  # slots that the frame lacked lie this far below its start, clear of all else

@@ -7,8 +7,8 @@ leave something else there, so long as no later instruction looks.
 from collections.abc import Mapping, Sequence
 
 from cyclescope.profiler.isa.op import Op, Transfer
-from cyclescope.profiler.rewrite.analysis import Analysis
-from cyclescope.profiler.rewrite.bounds import demand
+from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
+from cyclescope.profiler.rewrite.semantics.bounds import demand
 
 Demands = dict[str, int]
 _ALL = -1

@@ -18,10 +18,10 @@ from cyclescope.profiler.isa.evaluate import Vector, apply
 from cyclescope.profiler.isa.expr import Expr, Operator, Semantics
 from cyclescope.profiler.isa.forms import FORMS
 from cyclescope.profiler.isa.op import Cost, Kind
+from cyclescope.profiler.rewrite.block.graph import nodes_of
 from cyclescope.profiler.rewrite.extension import Instruction
-from cyclescope.profiler.rewrite.graph import nodes_of
-from cyclescope.profiler.rewrite.vectors import noise
-from cyclescope.profiler.rewrite.words import operand, register_value, word_of
+from cyclescope.profiler.rewrite.semantics.vectors import noise
+from cyclescope.profiler.rewrite.semantics.words import operand, register_value, word_of
 from cyclescope.profiler.trace.custom import Node
 
 REGISTER_FIELDS = 4  # in an encoding

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from cyclescope.profiler.isa.expr import Expr, Operator, Semantics
 from cyclescope.profiler.isa.op import Op
 from cyclescope.profiler.isa.target import Target
-from cyclescope.profiler.rewrite.bounds import Bounds, anything, bounds_of, demand
+from cyclescope.profiler.rewrite.semantics.bounds import Bounds, anything, bounds_of, demand
 
 ZERO = 0  # the value zero, which no step defines
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from cyclescope.profiler.rewrite.blocks import price
-from cyclescope.profiler.rewrite.graph import Graph
+from cyclescope.profiler.rewrite.block.graph import Graph
+from cyclescope.profiler.rewrite.block.match import Matcher
+from cyclescope.profiler.rewrite.block.rewriter import price
 from cyclescope.profiler.rewrite.instructions import hot_blocks, rewriter_of
-from cyclescope.profiler.rewrite.match import Matcher
 from cyclescope.profiler.rewrite.scene import Scene
 
 _LARGEST = 40  # values in a pattern

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from cyclescope.profiler.isa.expr import Semantics
 from cyclescope.profiler.isa.op import Op, Transfer
 from cyclescope.profiler.record import Recording
-from cyclescope.profiler.rewrite.constants import Folder, Known, propagate
+from cyclescope.profiler.rewrite.dataflow.constants import Folder, Known, propagate
+from cyclescope.profiler.rewrite.dataflow.frames import confirm_slots, find_slots
+from cyclescope.profiler.rewrite.dataflow.liveness import Liveness
+from cyclescope.profiler.rewrite.dataflow.paths import Paths
 from cyclescope.profiler.rewrite.emit import Line
-from cyclescope.profiler.rewrite.frames import confirm_slots, find_slots
-from cyclescope.profiler.rewrite.liveness import Liveness
-from cyclescope.profiler.rewrite.paths import Paths
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.model import time_flow
 from cyclescope.profiler.timing.result import Timing

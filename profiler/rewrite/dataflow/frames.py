@@ -14,8 +14,14 @@ from numpy.typing import NDArray
 
 from cyclescope.profiler.isa.op import Op
 from cyclescope.profiler.isa.target import Target
-from cyclescope.profiler.rewrite.constants import DEPTH, SOME_STACK, Folder, Known, Meanings
-from cyclescope.profiler.rewrite.paths import Paths
+from cyclescope.profiler.rewrite.dataflow.constants import (
+    DEPTH,
+    SOME_STACK,
+    Folder,
+    Known,
+    Meanings,
+)
+from cyclescope.profiler.rewrite.dataflow.paths import Paths
 from cyclescope.profiler.trace.events import EventKind, Events, Probe, Prober, Window
 
 _WINDOWS = 32

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from cyclescope.profiler.isa.evaluate import Vector
-from cyclescope.profiler.rewrite.bounds import Bounds
+from cyclescope.profiler.rewrite.semantics.bounds import Bounds
 
 HARD_COUNT = 4096
 _ROUNDS = 8

@@ -6,8 +6,8 @@ from math import ceil
 
 from cyclescope.profiler.isa.build import Term, const, node, reg
 from cyclescope.profiler.isa.expr import Expr, Operator
-from cyclescope.profiler.rewrite.graph import nodes_of
-from cyclescope.profiler.rewrite.mine import Pattern
+from cyclescope.profiler.rewrite.block.graph import nodes_of
+from cyclescope.profiler.rewrite.suggest.mine import Pattern
 
 _O = Operator
 _WRAPPING = {_O.ADD: "+", _O.SUB: "-", _O.MUL: "*", _O.AND: "&", _O.OR: "|", _O.XOR: "^"}

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from cyclescope.profiler.isa.expr import Operator, Semantics
 from cyclescope.profiler.isa.op import Kind, Op, Transfer
 from cyclescope.profiler.isa.target import Target
-from cyclescope.profiler.rewrite.analysis import Analysis
-from cyclescope.profiler.rewrite.constants import DEPTH
-from cyclescope.profiler.rewrite.demands import demands_before
+from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
+from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
+from cyclescope.profiler.rewrite.dataflow.constants import DEPTH
+from cyclescope.profiler.rewrite.dataflow.demands import demands_before
 from cyclescope.profiler.rewrite.emit import mentions
-from cyclescope.profiler.rewrite.graph import ZERO, Graph, Step
 from cyclescope.profiler.trace.flow import Block
 
 

@@ -1,0 +1,1 @@
+"""What holds across a run's blocks: its paths, constants, spill slots and liveness."""

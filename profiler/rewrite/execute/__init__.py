@@ -1,0 +1,1 @@
+"""Lets a RISC-V program really use new instructions: their encodings and a C header."""

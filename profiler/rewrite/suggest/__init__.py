@@ -1,0 +1,1 @@
+"""Finds the instructions that a run would gain the most from."""
