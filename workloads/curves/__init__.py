@@ -1,1 +1,1 @@
-"""The elliptic-curve and Diffie-Hellman workloads: their manifests, constants and checks."""
+"""X25519, X448, Ed25519, Ed448 and P-256, over the arithmetic in field/ and group/."""

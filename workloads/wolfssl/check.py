@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cyclescope.profiler.errors import CheckError
 from cyclescope.profiler.spec import Options
 from cyclescope.workloads.checks import Read, expect
-from cyclescope.workloads.curves.ffdhe import prime
+from cyclescope.workloads.ffdhe.check import prime
 
 _CURVE = ec.SECP256R1()
 _DH_BYTES = 256

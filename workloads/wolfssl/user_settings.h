@@ -1,5 +1,5 @@
 /* How wolfSSL is configured: P-256 and 2048-bit DH, hardened against timing attacks as its own
- * build is by default. workload.py adds the mathematics library, the word size and the assembly. */
+ * build is by default. configuration.py adds the mathematics library, word size and assembly. */
 #ifndef CYCLESCOPE_WOLFSSL_SETTINGS_H
 #define CYCLESCOPE_WOLFSSL_SETTINGS_H
 

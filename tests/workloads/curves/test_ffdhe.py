@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from cyclescope.workloads.curves.ffdhe import prime
+from cyclescope.workloads.ffdhe.check import prime
 from tests.support import tools
 from tests.workloads.curves.routines import awkward_integer, routines
 

@@ -25,7 +25,7 @@ static void signed_digits(int8_t *digits, const word *k)
 /* r = multiples[|digit| - 1], or the identity for 0, reading every entry. Returns a mask for
  * digit < 0. */
 CS_INLINE word lookup(void *restrict r, const void *identity, const void *multiples, size_t size,
-                   sword digit)
+                      sword digit)
 {
     size_t chunks = size / sizeof(chunk);
     word negative = mask_from_bit((word)digit >> (WORD_BITS - 1));
@@ -121,7 +121,7 @@ CS_INLINE int odd_index(int digit) { return (digit < 0 ? -digit : digit) / 2; }
 
 /* Straus's method: both products share one chain of doublings. */
 CS_NOINLINE void multiply_both_vartime(curve_point *r, const word *a, const word *b,
-                                   const curve_point *p)
+                                       const curve_point *p)
 {
     int8_t a_digits[NAF_DIGITS], b_digits[NAF_DIGITS];
     naf_vartime(a_digits, a, BASE_NAF_WIDTH);

@@ -12,7 +12,7 @@
 #ifndef RADIX25_H
 #define RADIX25_H
 
-#include "../mp/word.h"
+#include "mp/word.h"
 
 CS_INLINE int limb_bits(int i) { return 26 - i % 2; }
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "curve_constants.h"
-#include "group.h"
-#include "scalar.h"
+#include "group/group.h"
+#include "group/scalar.h"
 
 #if defined(CURVE25519)
 #include "sha2.h"

@@ -4,7 +4,7 @@
  * an input, as it is for a general library, so nothing about it is precomputed or exploited but
  * that it is odd and its top bit is set.
  */
-#include "../mp/montgomery.h"
+#include "mp/montgomery.h"
 
 _Static_assert(EXPONENT_BITS > 0 && EXPONENT_BITS <= MP_BITS, "the exponent fits an integer");
 

@@ -5,7 +5,7 @@
 #ifndef FIELD_H
 #define FIELD_H
 
-#include "../mp/mp.h"
+#include "mp/mp.h"
 
 #if defined(CURVE25519) && defined(RADIX25)
 #define FE_LIMBS 10

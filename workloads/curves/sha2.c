@@ -1,7 +1,7 @@
 /* SHA-256 and SHA-512 differ only in their word, their rotations and their number of rounds. */
 #include "sha2.h"
 
-#include "../mp/word.h"
+#include "mp/word.h"
 #include "sha2_constants.h" /* generated from the roots of primes, as in sections 4.2 and 5.3 */
 
 #define ROUNDS (sizeof round_constants / sizeof round_constants[0])

@@ -1,5 +1,5 @@
 /* The workloads x25519 and x448: the Diffie-Hellman functions of RFC 7748, section 5. */
-#include "field.h"
+#include "field/field.h"
 
 #if defined(CURVE25519)
 #define BITS 255

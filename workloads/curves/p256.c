@@ -3,8 +3,8 @@
  * Integers are 32 big-endian bytes. A point is 04 || x || y, and a signature is r || s.
  */
 #include "curve_constants.h"
-#include "group.h"
-#include "scalar.h"
+#include "group/group.h"
+#include "group/scalar.h"
 #include "sha2.h"
 
 #define BYTES MP_BYTES

@@ -121,7 +121,7 @@ static CS_NOINLINE void mont_lookup(word *restrict r, const word (*powers)[MP_WO
 }
 
 CS_NOINLINE void mont_exp(word *r, const word *base, const word *exponent, unsigned bits,
-                      const mont_modulus *mod)
+                          const mont_modulus *mod)
 {
     word powers[POWERS][MP_WORDS], result[MP_WORDS], factor[MP_WORDS];
     mp_copy(powers[0], mod->one);

@@ -4,7 +4,6 @@
  * first and folds what lies above bit 254 into the carry that enters the lowest word, as
  * 2^255 = 19. One pass of carries is then enough: the top word has a spare bit to receive it.
  */
-#include "../mp/product.h"
 #include "field.h"
 
 #define TOP (MP_WORDS - 1)
@@ -49,19 +48,7 @@ static CS_NOINLINE void fe_reduce(fe *restrict r, const word *restrict wide)
     r->v[TOP] = ((word)top & TOP_MASK) + carry;
 }
 
-CS_NOINLINE void fe_mul(fe *r, const fe *a, const fe *b)
-{
-    word wide[2 * MP_WORDS];
-    mp_product(wide, a->v, b->v);
-    fe_reduce(r, wide);
-}
-
-CS_NOINLINE void fe_sqr(fe *r, const fe *a)
-{
-    word wide[2 * MP_WORDS];
-    mp_square(wide, a->v);
-    fe_reduce(r, wide);
-}
+#include "full_words.h" /* fe_mul and fe_sqr */
 
 CS_NOINLINE void fe_mul_small(fe *r, const fe *a, uint32_t b)
 {

@@ -3,7 +3,7 @@
 #ifndef GROUP_H
 #define GROUP_H
 
-#include "field.h"
+#include "../field/field.h"
 
 /* A `curve_point` is a running sum. A `cached_point` is a point made ready to be added many
  * times. A `table_point` is an affine cached point as constant data. */
@@ -19,7 +19,7 @@ typedef struct {
 #define TABLE_COORDINATES 2
 
 #elif defined(NEON)
-#include "field_25519_neon.h"
+#include "../field/field_25519_neon.h"
 
 typedef fe4 curve_point;
 typedef fe4 cached_point;

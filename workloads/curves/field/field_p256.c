@@ -2,7 +2,6 @@
  *
  * The element x is held as x 2^256 mod p, always below p.
  */
-#include "../mp/product.h"
 #include "curve_constants.h"
 #include "field.h"
 
@@ -46,19 +45,7 @@ static CS_NOINLINE void fe_reduce(fe *restrict r, const word *restrict wide)
     mp_reduce_once(r->v, q + MP_WORDS, (word)sum, p);
 }
 
-CS_NOINLINE void fe_mul(fe *r, const fe *a, const fe *b)
-{
-    word wide[2 * MP_WORDS];
-    mp_product(wide, a->v, b->v);
-    fe_reduce(r, wide);
-}
-
-CS_NOINLINE void fe_sqr(fe *r, const fe *a)
-{
-    word wide[2 * MP_WORDS];
-    mp_square(wide, a->v);
-    fe_reduce(r, wide);
-}
+#include "full_words.h" /* fe_mul and fe_sqr */
 
 void fe_from_words(fe *r, const word *a)
 {

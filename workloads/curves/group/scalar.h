@@ -2,7 +2,7 @@
 #ifndef SCALAR_H
 #define SCALAR_H
 
-#include "../mp/montgomery.h"
+#include "mp/montgomery.h"
 
 extern const mont_modulus order;
 

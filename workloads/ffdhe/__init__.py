@@ -1,0 +1,1 @@
+"""Finite-field Diffie-Hellman (RFC 7919)."""
