@@ -8,10 +8,21 @@ typedef struct {
     int32_t root, count, multiplies, leaves[MOST_LEAVES]; /* in rising order */
 } Cut;
 
+/* A cut's signature has a bit for each leaf, modulo 64, which rules out most pairs at a glance. */
 typedef struct {
     Cut cuts[MOST_CUTS];
+    uint64_t signatures[MOST_CUTS];
     int count;
+    int most; /* the leaves that a cut may have, and still get in */
 } Set;
+
+static uint64_t signature_of(const Cut *cut)
+{
+    uint64_t signature = 0;
+    for (int i = 0; i < cut->count; i++)
+        signature |= 1ull << (cut->leaves[i] & 63);
+    return signature;
+}
 
 static int merge(Cut *out, const Cut *a, const Cut *b, int most)
 {
@@ -44,33 +55,46 @@ static int dominates(const Cut *small, const Cut *large, const uint8_t *traits)
     return i == small->count;
 }
 
-/* A full set gives up one of its largest cuts for a smaller one. */
-static void add(Set *set, const Cut *cut, const uint8_t *traits)
+/* The last of those with the most leaves. */
+static int largest(const Set *set)
 {
-    int kept = 0, largest = 0;
+    int found = 0;
+    for (int i = 1; i < set->count; i++)
+        if (set->cuts[i].count >= set->cuts[found].count)
+            found = i;
+    return found;
+}
+
+/* A full set gives up one of its largest cuts for a smaller one. */
+static void add(Set *set, const Cut *cut, uint64_t signature, int most, const uint8_t *traits)
+{
+    int kept = 0;
     for (int i = 0; i < set->count; i++)
-        if (dominates(&set->cuts[i], cut, traits))
+        if (!(set->signatures[i] & ~signature) && dominates(&set->cuts[i], cut, traits))
             return;
-    for (int i = 0; i < set->count; i++)
-        if (!dominates(cut, &set->cuts[i], traits)) {
-            set->cuts[kept] = set->cuts[i];
-            if (set->cuts[kept].count >= set->cuts[largest].count)
-                largest = kept;
-            kept++;
-        }
+    for (int i = 0; i < set->count; i++) {
+        if (!(signature & ~set->signatures[i]) && dominates(cut, &set->cuts[i], traits))
+            continue;
+        if (kept < i)
+            set->cuts[kept] = set->cuts[i], set->signatures[kept] = set->signatures[i];
+        kept++;
+    }
     set->count = kept;
-    if (kept < MOST_CUTS)
-        set->cuts[set->count++] = *cut;
-    else if (cut->count < set->cuts[largest].count)
-        set->cuts[largest] = *cut;
+    int place = kept < MOST_CUTS ? set->count++ : largest(set);
+    set->cuts[place] = *cut, set->signatures[place] = signature;
+    set->most = set->count < MOST_CUTS ? most : set->cuts[largest(set)].count - 1;
 }
 
 static void combine(Set *set, const Set *so_far, const Cut *with, int most, const uint8_t *traits)
 {
     Cut merged = {0};
-    for (int i = 0; i < so_far->count; i++)
-        if (merge(&merged, &so_far->cuts[i], with, most))
-            add(set, &merged, traits);
+    uint64_t own = signature_of(with);
+    for (int i = 0; i < so_far->count; i++) {
+        uint64_t both = so_far->signatures[i] | own;
+        if (__builtin_popcountll(both) <= set->most &&
+            merge(&merged, &so_far->cuts[i], with, set->most))
+            add(set, &merged, both, most, traits);
+    }
 }
 
 __attribute__((visibility("default"))) int cs_most_cuts(void) { return MOST_CUTS; }
@@ -87,10 +111,11 @@ __attribute__((visibility("default"))) int cs_cuts(const int32_t *graph, int len
     for (const int32_t *row = graph; row < graph + length; row += 2 + row[1]) {
         Set *so_far = &sets[0], *next = &sets[1];
         so_far->cuts[0] = (Cut){.multiplies = traits[row[0]] & MULTIPLIES};
+        so_far->signatures[0] = 0;
         so_far->count = 1;
         for (int s = 0; s < row[1]; s++) {
             int32_t source = row[2 + s];
-            next->count = 0;
+            next->count = 0, next->most = most;
             if (traits[source] & CONSTANT)
                 combine(next, so_far, &(Cut){0}, most, traits);
             if (!(traits[source] & NO_LEAF))
