@@ -1,46 +1,24 @@
-"""Stores and finds runs."""
+"""Stores whole runs, and loads them."""
 
 import hashlib
 import json
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import msgspec
 import zstandard
-from sqlalchemy import Connection, Row, Table, exists, func, select
+from sqlalchemy import Connection, Row, Table, select
 
 from cyclescope.db import schema
 from cyclescope.db.connection import reading, writing
-from cyclescope.db.problems import CORRUPT, READ_ONLY_FOLDER, problem
+from cyclescope.db.runs import RunList, RunSummary
 from cyclescope.profiler.breakdown import FunctionProfile
-from cyclescope.profiler.errors import InputError, StoreError, unknown
+from cyclescope.profiler.errors import StoreError
 from cyclescope.profiler.record import Outcome, Recording
 from cyclescope.profiler.runtime.launch import Launch
 from cyclescope.profiler.trace.stream import Chunk
 from cyclescope.profiler.trace.trace import Trace
-
-
-@dataclass(frozen=True)
-class RunSummary:
-    """A stored run, as `runs` lists it. Its cycles are those of the core that it was run on."""
-
-    id: int
-    name: str
-    created: str
-    subject: str
-    target: str
-    core: str
-    seed: int
-    stop: str
-    exit_code: int | None
-    verified: bool | None
-    instructions: int
-    cycles: int
-    message: str
 
 
 @dataclass(frozen=True)
@@ -68,22 +46,8 @@ class StoredRun:
     sources: Mapping[str, str]
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-class Store:
-    """A database file. Each method is one transaction."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def check_writable(self) -> None:
-        """Fail now, not after a long run."""
-        with writing(self.path) as connection:
-            connection.execute(schema.runs.delete().where(schema.runs.c.id < 0))
-        if not os.access(self.path.resolve().parent, os.W_OK):  # the journal goes there
-            raise problem(self.path, READ_ONLY_FOLDER)
+class Store(RunList):
+    """The runs of a database file, with their recordings."""
 
     def add_run(
         self,
@@ -111,82 +75,16 @@ class Store:
                     connection.execute(table.insert(), [e | {"run_id": run_id} for e in entries])
         return run_id
 
-    def add_estimate(self, run_id: int, row: Mapping[str, Any]) -> None:
-        """`row` has the columns of `estimates`, but for the ids and the time."""
-        with writing(self.path) as connection:
-            self.find(connection, run_id)  # another process may have removed it
-            connection.execute(
-                schema.estimates.insert().values(run_id=run_id, created=now(), **row)
-            )
-
-    def rename(self, reference: int | str, name: str) -> RunSummary:
-        (run,) = self.summaries([reference])
-        with writing(self.path) as connection:
-            self.find(connection, run.id)  # another process may have removed it since
-            connection.execute(
-                schema.runs.update().where(schema.runs.c.id == run.id).values(name=name)
-            )
-        return replace(run, name=name)
-
-    def remove(self, references: Iterable[int | str]) -> list[RunSummary]:
-        """Remove all of these runs or none, with their estimates and the files only they used."""
-        found = self.summaries(references)
-        if not found:
-            return []
-        files, ties = schema.files, schema.run_files
-        with writing(self.path) as connection:
-            for run in found:
-                connection.execute(schema.runs.delete().where(schema.runs.c.id == run.id))
-            connection.execute(
-                files.delete().where(~exists().where(ties.c.sha256 == files.c.sha256))
-            )
-        return found
-
-    def summaries(self, references: Iterable[int | str]) -> list[RunSummary]:
-        """The runs that `load` would find, each once."""
-        with reading(self.path) as connection:
-            return list(dict.fromkeys(self._summary(self.find(connection, r)) for r in references))
-
-    def runs(self) -> list[RunSummary]:
-        """Oldest first."""
-        with reading(self.path) as connection:
-            query = schema.runs.select().order_by(schema.runs.c.id)
-            return [self._summary(row) for row in connection.execute(query)] if connection else []
-
     def load(self, reference: int | str) -> StoredRun:
         """The run with this id, the latest with this name, or the latest of all for `last`."""
         with reading(self.path) as connection:
-            row = self.find(connection, reference)
+            row = self._find(connection, reference)
             assert connection
             try:
                 return _load(connection, row, self._summary(row))
             except (zstandard.ZstdError, ValueError, TypeError, LookupError) as error:
                 advice = "Restore the file from a copy, or record the run again."
                 raise StoreError(f"run {row.id} in {self.path} is damaged. {advice}") from error
-
-    def find(self, connection: Connection | None, reference: int | str) -> Row[Any]:
-        runs, text = schema.runs, str(reference).encode(errors="replace").decode()
-        newest_first = runs.select().order_by(runs.c.id.desc())
-        if connection is None or not connection.execute(newest_first.limit(1)).first():
-            advice = "Record one with 'cyclescope run', or name another file with --db."
-            raise InputError(f"unknown run '{text}': there are no runs in {self.path}. {advice}")
-        is_id = text.isascii() and text.isdigit() and len(text) < 19
-        queries = [
-            newest_first.where(runs.c.id == int(text) if is_id else runs.c.name == text),
-            newest_first.where(func.lower(runs.c.name) == text.lower()),
-        ]
-        for query in [newest_first] if text.lower() == "last" else queries:
-            if row := connection.execute(query.limit(1)).first():
-                return row
-        known = connection.scalars(select(runs.c.id if is_id else runs.c.name))
-        raise unknown("run", text, [*map(str, known), "last"], "See 'cyclescope runs'.")
-
-    def _summary(self, row: Row[Any]) -> RunSummary:
-        """SQLite lets any column hold any type, and a damaged row does."""
-        try:
-            return msgspec.convert(row, RunSummary, from_attributes=True)
-        except msgspec.ValidationError:
-            raise problem(self.path, CORRUPT) from None
 
 
 def _numbered(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

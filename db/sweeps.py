@@ -9,8 +9,8 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from cyclescope.db.connection import reading, writing
+from cyclescope.db.runs import now
 from cyclescope.db.schema import runs, sweep_points, sweep_results, sweep_runs, sweeps
-from cyclescope.db.store import now
 from cyclescope.profiler.errors import StoreError
 
 

@@ -14,7 +14,8 @@ from textual.screen import Screen
 from cyclescope.api.common import FilePath
 from cyclescope.api.registry import Registry
 from cyclescope.db.connection import database_path
-from cyclescope.db.store import RunSummary, Store
+from cyclescope.db.runs import RunSummary
+from cyclescope.db.store import Store
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.text import printable
 from cyclescope.tui import look

@@ -11,7 +11,7 @@ from textual.widget import Widget
 from cyclescope.api.diff import Change, Comparison, Side, comparison_of
 from cyclescope.api.opened import on_core
 from cyclescope.api.wording import accuracy
-from cyclescope.db.store import RunSummary
+from cyclescope.db.runs import RunSummary
 from cyclescope.tui.charts import heading
 from cyclescope.tui.dialogs import Choice, Picker
 from cyclescope.tui.keys import Keys, key

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cyclescope.api.manage import check_name
 from cyclescope.api.record import record
-from cyclescope.db.store import RunSummary
+from cyclescope.db.runs import RunSummary
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.spec import parse_integer
 from cyclescope.tui.dialogs import Choice, Field, Form, Picker

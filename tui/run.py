@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from cyclescope.api.wording import accuracy
-from cyclescope.db.store import RunSummary
+from cyclescope.db.runs import RunSummary
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.timing.support import core_target
 from cyclescope.tui.dialogs import Choice, Field, Form, Picker

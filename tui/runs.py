@@ -11,7 +11,7 @@ from textual.widget import Widget
 from cyclescope.api.common import succeeded
 from cyclescope.api.manage import check_name, remove, rename
 from cyclescope.api.wording import status
-from cyclescope.db.store import RunSummary
+from cyclescope.db.runs import RunSummary
 from cyclescope.tui.dialogs import Field, Form, Question
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import action, counted, plain

@@ -2,14 +2,14 @@
 
 from cyclescope.api.common import FilePath, RunReference, storable
 from cyclescope.db.connection import database_path
-from cyclescope.db.store import RunSummary, Store
+from cyclescope.db.runs import RunList, RunSummary
 from cyclescope.profiler.errors import InputError
 
 
 def rename(run: RunReference, name: str, *, db: FilePath | None = None) -> RunSummary:
     """Give a run another name, and return it as it now is. Runs may share a name."""
     check_name(name)
-    return Store(database_path(db)).rename(run, storable(name))
+    return RunList(database_path(db)).rename(run, storable(name))
 
 
 def remove(*runs: RunReference, db: FilePath | None = None) -> list[RunSummary]:
@@ -17,7 +17,7 @@ def remove(*runs: RunReference, db: FilePath | None = None) -> list[RunSummary]:
 
     A name means the latest run of that name. If any run is unknown, none is removed.
     """
-    return Store(database_path(db)).remove(runs)
+    return RunList(database_path(db)).remove(runs)
 
 
 def check_name(name: str | None) -> None:

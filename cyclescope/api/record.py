@@ -16,7 +16,8 @@ from cyclescope.api.prepare import Argument, Prepared, RunOptions, prepare
 from cyclescope.api.registry import Registry
 from cyclescope.api.show import Profile, profile_of
 from cyclescope.db.connection import database_path
-from cyclescope.db.store import RegionProfile, RunSummary, Store, StoredRun, now
+from cyclescope.db.runs import RunSummary, now
+from cyclescope.db.store import RegionProfile, Store, StoredRun
 from cyclescope.profiler import record as recorder
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.errors import CheckError, StoreError

@@ -2,9 +2,9 @@
 
 from cyclescope.api.common import FilePath
 from cyclescope.db.connection import database_path
-from cyclescope.db.store import RunSummary, Store
+from cyclescope.db.runs import RunList, RunSummary
 
 
 def runs(*, db: FilePath | None = None) -> list[RunSummary]:
     """Every run in the database, oldest first."""
-    return Store(database_path(db)).runs()
+    return RunList(database_path(db)).runs()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cyclescope.api.show import Profile
-    from cyclescope.db.store import RunSummary
+    from cyclescope.db.runs import RunSummary
     from cyclescope.profiler.rewrite.result import Applied, Throughput
     from cyclescope.profiler.timing.core import Validation
 
