@@ -8,6 +8,7 @@ from pathlib import Path
 from cyclescope.api.common import FilePath, Report, RunReference
 from cyclescope.api.opened import OpenRun, open_run
 from cyclescope.profiler.breakdown import OpProfile
+from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.image.codemap import CodeMap
 from cyclescope.profiler.image.lines import SourceLine
 from cyclescope.profiler.isa.op import Op
@@ -61,6 +62,8 @@ def annotate(
 def annotation_of(run: OpenRun, function: str, region: str | None = None) -> Annotation:
     found, scope, sources = run.function(function), run.scope(region), Sources(run)
     ops = run.breakdown(scope.address).ops(found.address)
+    if not ops and scope.name is not None:
+        raise InputError(f"{found.name} did not run in {scope.name}. Name another region, or none.")
     code = tuple(_annotated(run, op, sources) for op in ops)
     return Annotation(
         function=found.name,
@@ -99,6 +102,8 @@ class Sources:
                 status = candidate.stat()
                 if not candidate.is_file() or not 0 < status.st_size <= _LARGEST_SOURCE:
                     continue
+                if candidate != path:
+                    self.notices.append(f"{path} was not found, so ./{candidate} is shown for it.")
                 if status.st_mtime > self._recorded + 1:
                     self.notices.append(f"{candidate} has changed since the run.")
                 return candidate.read_bytes().decode("utf-8-sig", errors="replace")

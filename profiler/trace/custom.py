@@ -28,6 +28,19 @@ class Node(msgspec.Struct, frozen=True, array_like=True):
     name: str = ""
 
 
+class Immediate(msgspec.Struct, frozen=True):
+    """An operand of `start + step * index`, where the index is `width` bits of the encoding."""
+
+    low: int
+    width: int
+    start: int
+    step: int
+
+    def value(self, op: Op) -> int:
+        index = int.from_bytes(op.encoding, "little") >> self.low & (1 << self.width) - 1
+        return self.start + self.step * index
+
+
 class CustomInstruction(msgspec.Struct, frozen=True):
     """Registers named `rd`, `rs1`, `rs2` and `rs3` are the encoding's; others are its own state."""
 
@@ -40,16 +53,18 @@ class CustomInstruction(msgspec.Struct, frozen=True):
     interval: int = 1
     stall: int = 0
     form: str = "custom"  # any other is timed by the core's own rule for it
+    immediates: tuple[Immediate, ...] = ()  # for the assembly; `nodes` decode them for themselves
 
     def op(self, raw: Op) -> Op:
         fields = _fields_of(raw)
         read = [node.name for node in self.nodes if node.operator is Operator.REG]
         read = [name for name in read if name != ENCODING]
         written = [name for name, _ in self.writes]
+        registers = [fields[each] for each in _FIELDS if each in read + written]
         return replace(
             raw,
             mnemonic=self.name,
-            operands=", ".join(fields[each] for each in _FIELDS if each in read + written),
+            operands=", ".join([*registers, *(str(each.value(raw)) for each in self.immediates)]),
             reads=_named(read, fields),
             writes=_named(written, fields),
             feature="base",

@@ -13,8 +13,9 @@ from cyclescope.profiler.isa.op import Cost
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.rewrite.designs import Request, offers
 from cyclescope.profiler.rewrite.extension import Instruction
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath, compile_instruction, logic_of
-from cyclescope.profiler.trace.custom import ENCODING, CustomInstruction
+from cyclescope.profiler.rewrite.semantics.datapath import Datapath, compile_instruction
+from cyclescope.profiler.rewrite.semantics.logic import logic_of
+from cyclescope.profiler.trace.custom import ENCODING, CustomInstruction, Immediate
 
 _OPCODES = (0x0B, 0x2B, 0x5B, 0x7B)  # custom-0 to custom-3, each with eight values of funct3
 _FIELDS = ("rd", "rs1", "rs2", "rs3")
@@ -68,6 +69,10 @@ class Encoded:
             interval=cost.interval,
             stall=cost.stall,
             form=datapath.form,
+            immediates=tuple(
+                Immediate(start + low, width, values.start, values.step)
+                for _, values, low, width in self.immediates
+            ),
         )
 
 
