@@ -138,8 +138,9 @@ estimates = Table(
     _required("cycles", Integer),
     _required("speedup", Float),
     _required("evidence", Text),
-    Column("area_ge", Float),
+    Column("area_ge", Integer),
     _required("report", Text),  # what `whatif --json` printed
+    sqlite_autoincrement=True,
 )
 
 sweeps = Table(
@@ -151,7 +152,7 @@ sweeps = Table(
     _required("started", Text),
     _required("finished", Boolean),
     _required("study", Text),  # the file's tables, as JSON
-    _required("outline", Text),  # api/sweep/results.py, as JSON
+    _required("outline", Text),  # the sweep's Outline, as JSON
     sqlite_autoincrement=True,
 )
 
@@ -183,7 +184,7 @@ sweep_results = Table(
     Column("area_ge", Integer),
     Column("evidence", Text),
     Column("error", Text),
-    _required("report", Text),  # api/sweep/measure.py, as JSON
+    _required("report", Text),  # the point's Measure, as JSON
 )
 
 sweep_runs = Table(

@@ -142,7 +142,7 @@ def test_a_model_that_changed_between_the_recordings(nops, tmp_path):
     ("line", "message"),
     [
         ("1", "Name a second run, or give --core"),
-        ("1 9", "unknown run '9'"),
+        ("1 99", "unknown run '99'"),
         ("1 --core ibex --core ibex --core ibex", "once or twice"),
         ("1 3 --core ibex", "this run is aarch64"),
         ("1 call --region power", "in run 4: power did not run"),

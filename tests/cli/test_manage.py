@@ -17,8 +17,8 @@ def names():
 
 def test_rename(cli):
     assert cli("rename", "reseeded", "before").out == "Renamed run 2 to before\n"
-    assert cli("rename", "last", "é 2", "--json").json["id"] == 5
-    assert names() == ["powers", "before", "reader", "call", "é 2"]
+    assert cli("rename", "last", "é 2", "--json").json["id"] == len(FIXTURE_RUNS)
+    assert names() == ["powers", "before", *FIXTURE_RUNS[2:-1], "é 2"]
     assert cyclescope.show("before").seed == 4
 
 
@@ -29,7 +29,8 @@ def test_a_name_that_could_not_be_used_is_refused(cli, name):
 
 
 def test_rm_looks_every_run_up_before_it_removes_any(cli):
-    assert [run["id"] for run in cli("rm", "last", "5", "last", "1", "--json").json] == [5, 1]
+    last = len(FIXTURE_RUNS)
+    assert [run["id"] for run in cli("rm", "last", last, "last", 1, "--json").json] == [last, 1]
     assert names() == FIXTURE_RUNS[1:-1]
 
 

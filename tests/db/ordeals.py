@@ -3,6 +3,7 @@
 Each ordeal forks its many processes from this one, so that Python starts only once.
 """
 
+import asyncio
 import io
 import itertools
 import json
@@ -135,24 +136,38 @@ def full_disk(folder):
 
 
 def eight_writers(folder):
-    """They race to create the database too. All the while, this process reads."""
+    """They race to create the database too. In each of their turns the TUI lists and opens runs."""
+    from tests.tui.driver import browsing
+
     model, store = filled(folder / "model.db").load(1), Store(folder / "runs.db")
-    gate = FORKING.Barrier(8)
+    turns, gate, opened = 4, FORKING.Barrier(9, timeout=120), []
 
     def write(number):
-        gate.wait()
-        for turn in range(4):
+        for turn in range(turns):
+            gate.wait()
             add(store, bulky(model, f"{number}.{turn}", 100_000))
-        store.remove([f"{number}.1"])
+            if turn == 2:
+                store.remove([f"{number}.1"])
         store.rename(f"{number}.2", f"{number}.renamed")
 
-    writers, reads = [fork(write, number) for number in range(8)], 0
-    while any(writer.is_alive() for writer in writers):
-        for summary in store.runs()[-2:]:
-            if not summary.name.endswith(".1"):
-                assert len(store.load(summary.id).sources) == 1
-                reads += 1
-    return {"statuses": [status_of(writer) for writer in writers], "reads": reads}
+    async def browse():
+        async with browsing(store.path) as user:
+            table = user.app.screen.table
+            for _ in range(turns):
+                await asyncio.to_thread(gate.wait)
+                await user.press("f5")
+                if table.seek(lambda run: not run.name.endswith(".1")):  # those are to be removed
+                    await user.press("enter")
+                    assert len(user.app.screen.session.run.stored.sources) == 1
+                    opened.append(user.app.screen.summary.name)
+                    await user.press("escape")
+            statuses = [status_of(writer) for writer in writers]
+            await user.press("f5")
+            listed = [run.name for run in table.rows]
+            return {"statuses": statuses, "opened": opened, "listed": listed, "told": user.messages}
+
+    writers = [fork(write, number) for number in range(8)]  # before the TUI starts threads
+    return asyncio.run(browse())
 
 
 def read_only(folder):

@@ -15,7 +15,7 @@ from cyclescope.db.connection import revisions
 from cyclescope.db.store import Store
 
 FIXTURES = Path(__file__).with_name("fixtures")
-FIXTURE_RUNS = ["powers", "reseeded", "reader", "call", "fault"]
+FIXTURE_RUNS = ["powers", "reseeded", "reader", "call", "fault", "board", "custom", "study/powers"]
 
 
 def filled(path):
@@ -53,7 +53,7 @@ def assert_sound(path):
     store = Store(path)
     for summary in store.runs():
         run = store.load(summary.id)
-        assert run.recording.chunks and run.recording.elf
+        assert run.recording.elf and run.recording.chunks != []
         assert sql(path, "SELECT count(*) FROM mnemonics WHERE run_id = ?", summary.id) != [(0,)]
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
     assert sql(path, "PRAGMA foreign_key_check") == []

@@ -45,12 +45,13 @@ def test_a_full_disk_loses_nothing(tmp_path):
     assert not [*tmp_path.glob(".*"), *tmp_path.glob("*-journal")]
 
 
-def test_eight_writers_and_a_reader(tmp_path):
+def test_eight_writers_with_the_tui_open(tmp_path):
     results = ordeal("eight_writers", tmp_path)
     assert results["statuses"] == [0] * 8
-    assert results["reads"] > 0
+    assert len(results["opened"]) >= 3 and results["told"] == []
     names = sorted(run.name for run in Store(tmp_path / "runs.db").runs())
     assert names == [f"{writer}.{turn}" for writer in range(8) for turn in (0, 3, "renamed")]
+    assert sorted(results["listed"]) == names
     assert sql(tmp_path / "runs.db", "SELECT count(*) FROM files") == [(1 + len(names),)]
     assert_sound(tmp_path / "runs.db")
 

@@ -33,9 +33,10 @@ def test_the_queries_give_what_the_api_gives(own_database):
     profile = cyclescope.show("x25519")
     assert {row[:2] for row in functions} == {(f.name, f.calls) for f in profile.functions}
     assert sum(row[3] for row in functions) == pytest.approx(100, abs=0.2)
-    assert {row[1:3] for row in regions} == {("power", "ibex"), ("power", "cortex-a53")}
+    cores = "ibex", "cortex-a53", "cortex-a72"
+    assert {row[1:3] for row in regions} == {("power", core) for core in cores}
     assert ("x25519", "rv32imc", round(100 * profile.mix["mul"] / profile.instructions, 1)) in mix
-    [(name, extensions, *_, instructions)] = estimates
+    _, (name, extensions, *_, instructions) = estimates
     assert name == "x25519" and extensions.startswith("mac") and instructions > 0
 
 
@@ -43,7 +44,8 @@ def test_the_blobs_can_be_read_from_their_description(own_database):
     filled(own_database)
     example = {}
     exec(*examples("python"), example)
-    for run, packed in sql(own_database, "SELECT run_id, trace FROM recordings"):
+    kept = "SELECT run_id, trace FROM recordings JOIN runs ON id = run_id WHERE stream_kept"
+    for run, packed in sql(own_database, kept):
         trace = msgspec.msgpack.decode(zstandard.decompress(packed))
         assert [key for key in trace if f"| `{key}` |" not in PAGE] == []
         counts = [row[4] for row in struct.iter_unpack("<5Q", trace["edge_table"])]

@@ -4,6 +4,7 @@ import pytest
 
 import cyclescope
 from cyclescope.db.store import Store
+from cyclescope.db.sweeps import SweepStore
 from cyclescope.profiler.errors import InputError
 from tests.db.support import FIXTURE_RUNS, add, assert_sound, bulky, filled, rows, sql
 
@@ -45,6 +46,7 @@ def test_removing_every_run_leaves_nothing_and_reuses_no_id(own_database):
     store = filled(own_database)
     run = store.load(1)
     assert [each.name for each in cyclescope.remove(*FIXTURE_RUNS)] == FIXTURE_RUNS
+    SweepStore(own_database).remove(1)
     assert not any(rows(own_database).values())
     assert add(store, run) == len(FIXTURE_RUNS) + 1
 

@@ -47,10 +47,11 @@ def upgrade() -> None:
         sa.Column("cycles", sa.Integer(), nullable=False),
         sa.Column("speedup", sa.Float(), nullable=False),
         sa.Column("evidence", sa.Text(), nullable=False),
-        sa.Column("area_ge", sa.Float(), nullable=True),
+        sa.Column("area_ge", sa.Integer(), nullable=True),
         sa.Column("report", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_estimates_run_id"), "estimates", ["run_id"], unique=False)
     op.create_table(
