@@ -1,5 +1,6 @@
 """In every command, names and guest output stay text, and only a terminal gets colour."""
 
+import json
 import os
 import pty
 import re
@@ -11,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 import cyclescope
+from cyclescope.cli.main import COMMANDS
 from tests.support.awkward import NAMES, RUN_NAME, SHOWN, SHOWN_RUN_NAME, awkward_elf
 
 ESCAPING, SHOWN_ESCAPING = NAMES[6], SHOWN[6]
@@ -32,11 +34,39 @@ LINES = {
     "rm": (["rm", 1], [SHOWN_RUN_NAME]),
     "ct": (["ct", ELF, "--secret", "secret"], SHOWN),
     "whatif": (["whatif", 1, "mac:shape=umaal"], SHOWN),
+    "suggest": (["suggest", 1, "--region", ESCAPING], [SHOWN_ESCAPING]),
+    "sweep": (["sweep", "STUDY", "--stored"], [SHOWN_ESCAPING, SHOWN_RUN_NAME]),
+    "sweep as CSV": (["sweep", "STUDY", "--stored", "--format", "csv"], [SHOWN_ESCAPING]),
+    "header": (["header", "odd", "--plugin", "odd.py"], [SHOWN_ESCAPING]),  # it is refused
+    "list": (["list", "extensions", "--plugin", "odd.py"], [SHOWN_ESCAPING]),
     "unknown run": (["show", f"{RUN_NAME}x"], [SHOWN_RUN_NAME]),
     "unknown function": (["annotate", 1, "new line"], [r"new\nline"]),
     "unknown option": (["show", f"--{ESCAPING}"], ["escape"]),
     "extra argument": (["show", 1, ESCAPING], ["escape"]),
 }
+PLUGIN = f"""
+from pathlib import Path
+
+from cyclescope.extend import Design, Extension, Instruction, Program, Region, Workload, hookimpl
+
+NAME = {ESCAPING!r}
+
+@hookimpl
+def cyclescope_extensions():
+    design = Design([Instruction("odd" + NAME, lambda a, b: a * b + a)])
+    return [Extension("odd", NAME, lambda options, target: design)]
+
+@hookimpl
+def cyclescope_workloads():
+    program = Program(Path(__file__).with_name({ELF!r}).read_bytes(), (Region(NAME, NAME),))
+    return [Workload("odd", "", lambda request: program)]
+"""
+STUDY = f"""
+summary = {json.dumps(RUN_NAME)}
+plugins = ["odd.py"]
+workloads = [{{ name = "odd", regions = [{json.dumps(ESCAPING)}] }}]
+extensions = ["odd"]
+"""
 OUR_STYLES = re.compile(r"\x1b\[(?:0|1|2|3[236])(?:;3[236])?m")  # none of them is the guest's
 
 
@@ -45,6 +75,9 @@ def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     (folder / ELF).write_bytes(awkward_elf())
     cyclescope.record(folder / ELF, name=RUN_NAME, db=folder / "cyclescope.db")
+    (folder / "odd.py").write_text(PLUGIN)
+    (folder / "study.toml").write_text(STUDY)
+    cyclescope.sweep(folder / "study.toml", jobs=1, db=folder / "cyclescope.db")
     return folder
 
 
@@ -62,16 +95,21 @@ def assert_plain(text):
 
 @pytest.mark.parametrize("output", ["pipe", "NO_COLOR", "terminal"])
 @pytest.mark.parametrize("name", LINES)
-def test_text_stays_text(cli, monkeypatch, name, output):
+def test_text_stays_text(cli, recorded, monkeypatch, name, output):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: output != "pipe")
     if output == "NO_COLOR":
         monkeypatch.setenv("NO_COLOR", "1")
     line, expected = LINES[name]
-    result = cli(*line)
+    result = cli(*(recorded / "study.toml" if word == "STUDY" else word for word in line))
     text = result.out + result.err
     text = OUR_STYLES.sub("", text) if output == "terminal" else text
     assert_plain(text)
     assert [each for each in expected if each not in text] == [], text
+
+
+def test_every_command_that_prints_names_is_tried():
+    """The TUI has a test of its own."""
+    assert set(COMMANDS) - {line[0] for line, _ in LINES.values()} == {"demo", "tui"}
 
 
 def test_json_keeps_the_names_exactly(cli):
