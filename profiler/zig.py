@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from cyclescope.profiler.errors import InputError
+from cyclescope.profiler.pruning import claim, prune
 
 
 def cache_folder() -> Path:
@@ -33,28 +34,38 @@ def run_zig(arguments: Sequence[str | Path]) -> subprocess.CompletedProcess[str]
     )
 
 
-def cached_build(name: str, inputs: Iterable[bytes | str], build: Callable[[Path], None]) -> Path:
-    """The file that `build(path)` writes, built once for these inputs and this compiler.
-
-    The file appears by an atomic rename, so concurrent builds never see half of one.
-    """
-    compiler = _executable().stat()
-    digest = hashlib.sha256(str(compiler.st_size).encode())
+def build_path(name: str, inputs: Iterable[bytes | str]) -> Path:
+    """Where the cache keeps what this compiler makes of these inputs."""
+    digest = hashlib.sha256(str(_executable().stat().st_size).encode())
     for item in inputs:
         digest.update(hashlib.sha256(os.fsencode(item)).digest())
-    folder = cache_folder() / "builds"
-    product = folder / f"{digest.hexdigest()[:32]}-{name}"
-    if not product.exists():
-        with _scratch_folder(folder) as scratch:
+    return cache_folder() / "builds" / f"{digest.hexdigest()[:32]}-{name}"
+
+
+def cached_build(name: str, inputs: Iterable[bytes | str], build: Callable[[Path], None]) -> Path:
+    """The file or folder that `build(path)` writes, built once for these inputs and this compiler.
+
+    It appears by an atomic rename, so concurrent builds never see half of one.
+    """
+    product = build_path(name, inputs)
+    if not claim(product):
+        with _scratch_folder(product) as scratch:
             build(Path(scratch, name))
-            Path(scratch, name).replace(product)
+            try:
+                Path(scratch, name).replace(product)
+            except OSError:
+                if not claim(product):  # or else another build came first with the same folder
+                    raise
+        prune(product.parent)
     return product
 
 
-def _scratch_folder(parent: Path) -> tempfile.TemporaryDirectory[str]:
+def _scratch_folder(product: Path) -> tempfile.TemporaryDirectory[str]:
+    """Named like an entry, so that one which a killed build leaves behind is pruned too."""
+    parent = product.parent
     try:
         parent.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryDirectory(dir=parent)
+        return tempfile.TemporaryDirectory(prefix=f"{product.name}.", dir=parent)
     except OSError as error:
         raise InputError(
             f"cannot write the build cache {parent}: {error.strerror}. "

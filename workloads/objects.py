@@ -1,19 +1,21 @@
 """Compiles one file to an object, cached by the content of the file and of all that it includes."""
 
-import hashlib
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from cyclescope.profiler.errors import InputError
-from cyclescope.profiler.zig import cache_folder, cached_build, run_zig
+from cyclescope.profiler.pruning import claim
+from cyclescope.profiler.zig import build_path, cached_build, run_zig
 
 _ASSEMBLER_INCLUDE = re.compile(rb'\.(?:include|incbin)\s+\\?"([^"\\\n]+)')
 _HEADER_SUFFIXES = (".h", ".inc", ".i")
+_OBJECT = "unit.o"
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,6 @@ class CompiledFile:
 
     path: Path  # named after a hash of everything that went into it
     inputs: tuple[str, ...]  # the source and its headers, but for the system's
-
-
-class _NotCachedError(Exception):
-    pass
 
 
 class ObjectCompiler:
@@ -52,25 +50,26 @@ class ObjectCompiler:
 
     def _cached(self, source: Path) -> CompiledFile | None:
         """Trusts the last list of headers: a change to the list changes a file that is on it."""
-
-        def give_up(_: Path) -> None:
-            raise _NotCachedError
-
-        try:
-            inputs = tuple(os.fsdecode(self._list_file(source).read_bytes()).split("\0"))
-            return CompiledFile(cached_build("unit.o", self._key(inputs), give_up), inputs)
-        except (OSError, _NotCachedError):
-            return None
+        listing = self._list_file(source)
+        with suppress(OSError):
+            if claim(listing):
+                inputs = tuple(os.fsdecode(listing.read_bytes()).split("\0"))
+                if claim(product := build_path(_OBJECT, self._key(inputs))):
+                    return CompiledFile(product, inputs)
+        return None
 
     def _compile(self, source: Path) -> CompiledFile:
         def build(product: Path) -> None:
             self._clang(source, "-c", "-o", str(product))
+            # Or else the new text's code would stay in the cache, under the old text's name.
+            for path in inputs:
+                if Path(path).read_bytes() != self.read(path):
+                    raise InputError(f"{path} changed while it was compiled. Try again.")
 
         inputs = self._find_inputs(source)
-        product = cached_build("unit.o", self._key(inputs), build)
-        with tempfile.NamedTemporaryFile(dir=product.parent, delete=False) as listing:
-            listing.write(os.fsencode("\0".join(inputs)))
-        Path(listing.name).replace(self._list_file(source))
+        product = cached_build(_OBJECT, self._key(inputs), build)
+        with suppress(OSError):  # the list only saves time
+            _write_atomically(self._list_file(source), os.fsencode("\0".join(inputs)))
         return CompiledFile(product, inputs)
 
     def _find_inputs(self, source: Path) -> tuple[str, ...]:
@@ -101,8 +100,13 @@ class ObjectCompiler:
     def _list_file(self, source: Path) -> Path:
         """A new header may hide one of the same name, so the names nearby are part of the key."""
         names = [name for folder in self._search_path(source) for name in _header_names(folder)]
-        digest = hashlib.sha256(os.fsencode("\0".join([*self._flags, str(source), *names])))
-        return cache_folder() / "builds" / f"{digest.hexdigest()[:32]}-inputs"
+        return build_path("inputs", [*self._flags, str(source), *names])
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    with tempfile.NamedTemporaryFile(prefix=f"{path.name}.", dir=path.parent, delete=False) as file:
+        file.write(content)
+    Path(file.name).replace(path)
 
 
 def _header_names(folder: Path) -> list[str]:

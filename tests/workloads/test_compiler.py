@@ -10,6 +10,7 @@ from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.isa.attributes import target_of_elf
 from cyclescope.profiler.isa.target import known_targets, parse_target
 from cyclescope.profiler.workload import BuildRequest
+from cyclescope.workloads import objects
 from cyclescope.workloads.compiler import compile_program
 from tests.workloads.support import defined_symbols, execute
 
@@ -65,6 +66,19 @@ def test_an_edited_header_rebuilds(build):
     assert status(build(**files, deep_h='#include "new.inc"', new_inc="#define VALUE 3")) == 3
     assert status(build(**files, deep_h='#include "new.inc"', new_inc="#define VALUE 4")) == 4
     assert status(build(**files, deep_h="#define VALUE 1")) == 1
+
+
+def test_a_file_that_is_saved_during_its_build_is_not_cached(build, tmp_path, monkeypatch):
+    def save_then_run(arguments):
+        if "-c" in arguments:
+            (tmp_path / "value.h").write_text("#define VALUE 2\n")
+        return zig.run_zig(arguments)
+
+    files = {"main_c": RETURNS_VALUE, "value_h": "#define VALUE 1"}
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"value\.h changed"):
+        patch.setattr(objects, "run_zig", save_then_run)
+        build(**files)
+    assert status(build(**files)) == 1
 
 
 def test_a_new_header_hides_one_on_the_include_path(build, tmp_path):
@@ -171,7 +185,7 @@ def test_a_missing_file_is_named(tmp_path):
         compile_program([tmp_path / "absent.c"], BuildRequest(parse_target("rv32imc")))
 
 
-def test_the_cache_may_be_deleted_at_any_time(build, tmp_path, monkeypatch):
+def test_the_cache_may_be_deleted_between_builds(build, tmp_path, monkeypatch):
     monkeypatch.setenv("CYCLESCOPE_CACHE", str(tmp_path / "cache"))
     first = build(main_c="int main(void) {}")
     shutil.rmtree(tmp_path / "cache")
