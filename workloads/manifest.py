@@ -13,7 +13,7 @@ from cyclescope.profiler.workload import BuildRequest, Program, Region, Workload
 from cyclescope.workloads.checks import Read, draw, expect
 from cyclescope.workloads.manifest_format import BytesTable, Manifest, mistake, read_manifest
 from cyclescope.workloads.manifest_python import call_function
-from cyclescope.workloads.recipe import select_recipe, with_defaults
+from cyclescope.workloads.recipe import select_recipe, target_pattern, with_defaults
 
 
 def load_manifest(path: Path) -> Workload:
@@ -43,6 +43,8 @@ def _parameters(path: Path, manifest: Manifest) -> Iterator[Parameter]:
         limits = option.choices, option.minimum, option.maximum
         parameter = Parameter(name, option.default, option.help, *limits)
         _validate_value(path, f"options.{name}.default", parameter, option.default)
+        for choice in option.choices:
+            _validate_value(path, f"options.{name}.choices", parameter, choice)
         yield parameter
 
 
@@ -54,9 +56,17 @@ def _validate_conditions(path: Path, manifest: Manifest, parameters: tuple[Param
             if name not in known:
                 raise mistake(path, key, str(unknown("option", name, known)))
             _validate_value(path, key, known[name], value)
+        for key, patterns in (("targets", when.targets), ("requires", when.requires)):
+            for pattern in patterns:
+                try:
+                    target_pattern(pattern)
+                except InputError as error:
+                    raise mistake(path, f"when[{index}].{key}", str(error)) from None
 
 
 def _validate_value(path: Path, key: str, parameter: Parameter, value: object) -> None:
+    if parameter.choices and isinstance(value, str) and value != value.lower():
+        raise mistake(path, key, f"write {value!r} in lower case")
     try:
         resolved = Spec(path.stem, {parameter.name: str(value)}).resolve([parameter])
     except InputError as error:
@@ -139,8 +149,10 @@ class _Built:
                 reason = f"it has {len(wanted)} bytes, but the buffer has {size}"
                 raise mistake(self.path, key, reason)
             expect(symbol, read(symbol), wanted, self.path.name)
-        if self.manifest.check and self._call("check", self.manifest.check, read) is False:
-            raise CheckError(f"wrong answer: {self.manifest.check} returned False.")
+        if self.manifest.check:
+            verdict = self._call("check", self.manifest.check, read)
+            if verdict is not None and not verdict:  # numpy's False is not Python's
+                raise CheckError(f"wrong answer: {self.manifest.check} returned {verdict}.")
 
     def _bytes(self, key: str, table: BytesTable) -> bytes:
         if table.text is not None and table.hex is None:

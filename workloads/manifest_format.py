@@ -1,4 +1,4 @@
-"""The keys of a workload's manifest. docs/workloads.md explains them."""
+"""The keys of a workload's manifest. docs/manifests.md explains them."""
 
 from pathlib import Path
 from typing import Literal

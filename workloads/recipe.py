@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cyclescope.profiler.errors import InputError
-from cyclescope.profiler.isa.target import Target
+from cyclescope.profiler.isa.target import Target, known_targets, parse_target
 from cyclescope.profiler.spec import Options, Value
 from cyclescope.profiler.workload import BuildRequest, Program
 from cyclescope.profiler.zig import cached_build
@@ -87,10 +87,7 @@ def cached_folder(name: str, inputs: Sequence[bytes | str], fill: Callable[[Path
         folder.mkdir()
         fill(folder)
 
-    try:
-        return cached_build(name, inputs, build)
-    except OSError:  # a concurrent build came first, and a rename cannot replace a folder
-        return cached_build(name, inputs, build)
+    return cached_build(name, inputs, build)
 
 
 def _header_folder(name: str, text: str) -> Path:
@@ -121,13 +118,30 @@ def _applying(
         if when.requires and not _matches(target, when.requires):
             chosen = ",".join(f"{name}={value}" for name, value in when.options.items())
             subject = f"{manifest.name or path.stem}:{chosen}".rstrip(":")
-            needed = " or ".join(when.requires)
-            raise InputError(f"{subject} needs the target {needed}, not {target.name}.")
+            raise _wrong_target(subject, when.requires, target)
         yield f"when[{index}].", when
 
 
-def _matches(target: Target, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(target.name, pattern) for pattern in patterns)
+def _matches(target: Target, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(target.name, target_pattern(each)) for each in patterns)
+
+
+def target_pattern(text: str) -> str:
+    """A whole name is put in its canonical spelling, as only that is ever matched."""
+    return text.lower() if _is_pattern(text) else parse_target(text).name
+
+
+def _is_pattern(text: str) -> bool:
+    return any(mark in text for mark in "*?[")
+
+
+def _wrong_target(subject: str, patterns: Sequence[str], target: Target) -> InputError:
+    named = [parse_target(each) for each in patterns if not _is_pattern(each)]
+    fitting = named or [each for each in known_targets() if _matches(each, patterns)]
+    message = f"{subject} needs the target {' or '.join(patterns)}, not {target.name}."
+    if fitting:
+        message += f" Use --target {fitting[0].name}, or --core {fitting[0].default_core}."
+    return InputError(message)
 
 
 def _existing(path: Path, key: str, name: str) -> Path:

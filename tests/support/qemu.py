@@ -1,8 +1,12 @@
 """QEMU as the independent count of what ran."""
 
+import functools
+import io
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
+
+from elftools.elf.elffile import ELFFile
 
 from cyclescope.profiler.image.elf import Image
 from tests.support.tools import require
@@ -16,18 +20,25 @@ class QemuRun:
     by_function: Counter  # by QEMU's own reading of the symbols
 
 
-def user_emulator(elf):
-    target = Image(elf, "guest").target
+def user_emulator(target):
+    """QEMU 7.2 aborts with any M-profile -cpu, so Thumb code runs on its default CPU."""
     return f"qemu-riscv{target.bits}" if target.isa == "riscv" else f"qemu-{target.isa}"
+
+
+@functools.lru_cache(4)
+def symbols_of(elf):
+    """By name. `Image` would refuse the host's own executables."""
+    table = ELFFile(io.BytesIO(elf)).get_section_by_name(".symtab")
+    return {symbol.name: symbol for symbol in table.iter_symbols()}
 
 
 def with_inputs(elf, inputs):
     """The ELF with global buffers filled in, so that it needs nothing but an emulator."""
-    image, patched = Image(elf, "guest"), bytearray(elf)
+    parsed, patched = ELFFile(io.BytesIO(elf)), bytearray(elf)
     for name, content in inputs.items():
-        address = image.symbols.data(name).address
-        (segment,) = (s for s in image.segments if 0 <= address - s.address < len(s.data))
-        offset = segment.offset + address - segment.address
+        symbol = symbols_of(elf)[name]
+        assert len(content) <= symbol["st_size"]
+        (offset,) = parsed.address_offsets(symbol["st_value"])
         patched[offset : offset + len(content)] = content
     return bytes(patched)
 
@@ -36,7 +47,8 @@ def run_user(elf, folder, options=(), argv=()):
     path = folder / "program"
     path.write_bytes(elf)
     path.chmod(0o755)
-    return _logged(user_emulator(elf), [*options, "-0", "program", path, *argv], folder)
+    emulator = user_emulator(Image(elf, "guest").target)
+    return _logged(emulator, [*options, "-0", "program", path, *argv], folder)
 
 
 def run_system(emulator, machine, elf, folder, options=()):

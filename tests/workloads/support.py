@@ -2,12 +2,9 @@
 
 import dataclasses
 import functools
-import io
 import subprocess
 import tempfile
 from pathlib import Path
-
-from elftools.elf.elffile import ELFFile
 
 from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.workload import BuildRequest, Program
@@ -15,6 +12,7 @@ from cyclescope.workloads.builtin import manifest_paths
 from cyclescope.workloads.manifest import load_manifest
 from cyclescope.workloads.recipe import Recipe, load_recipe
 from tests.support import tools
+from tests.support.qemu import symbols_of, user_emulator, with_inputs
 
 TARGETS = ["rv32imc", "rv64gc", "armv6-m", "armv7e-m", "armv8-m.main", "armv7-a", "aarch64"]
 
@@ -22,15 +20,9 @@ TARGETS = ["rv32imc", "rv64gc", "armv6-m", "armv7e-m", "armv8-m.main", "armv7-a"
 DUMP = Path(__file__).with_name("dump_memory.c")
 
 
-def qemu_for(target):
-    """QEMU 7.2 aborts with any M-profile -cpu, so Thumb code runs on its default CPU."""
-    target = parse_target(target)
-    return f"qemu-riscv{target.bits}" if target.isa == "riscv" else f"qemu-{target.isa}"
-
-
 def execute(elf, target, *arguments):
     """Run an executable to its end. The target "native" is the host."""
-    emulator = [] if target == "native" else [tools.require(qemu_for(target))]
+    emulator = [] if target == "native" else [tools.require(user_emulator(parse_target(target)))]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "program")
         path.write_bytes(elf)
@@ -67,30 +59,13 @@ def run_workload(name, target="rv32imc", seed=0, inputs=None, opt="O2", **option
     return run_dumping(program, elf, target, {**program.inputs(seed), **(inputs or {})})
 
 
-def with_inputs(elf, inputs):
-    """The executable with these bytes in its buffers."""
-    parsed, symbols = _parse(elf)
-    image = bytearray(elf)
-    for buffer, content in inputs.items():
-        assert len(content) <= symbols[buffer]["st_size"]
-        (offset,) = parsed.address_offsets(symbols[buffer]["st_value"])
-        image[offset : offset + len(content)] = content
-    return bytes(image)
-
-
-@functools.lru_cache(4)
-def _parse(elf):
-    parsed = ELFFile(io.BytesIO(elf))
-    return parsed, {s.name: s for s in parsed.get_section_by_name(".symtab").iter_symbols()}
-
-
 def defined_symbols(elf):
-    return set(_parse(elf)[1])
+    return set(symbols_of(elf))
 
 
 def run_dumping(program, elf, target, inputs):
     """Run `elf`, which is `program` with DUMP linked in."""
-    _, symbols = _parse(elf)
+    symbols = symbols_of(elf)
     result = execute(with_inputs(elf, inputs), target)
     assert result.returncode == 0, (result.returncode, result.stderr)
 

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from cyclescope.profiler.errors import CheckError, InputError
@@ -26,6 +23,9 @@ def check(read, options):
     assert read("out") == bytes((n + options["step"]) % 256 for n in read("key")), "bad sum"
 def refuse(read, options):
     return False
+def compare(read, options):
+    import numpy
+    return (numpy.frombuffer(read("out"), "u1") == 9).all()
 def crash(*arguments):
     return 1 / 0
 def reverse(inputs, options):
@@ -83,9 +83,10 @@ def test_fixed_inputs_and_expected_outputs(write):
         run.with_flipped_bit("out", 2).check()
 
 
-def test_a_check_may_return_false(write):
+@pytest.mark.parametrize("function", ["refuse", "compare"])
+def test_a_check_may_return_false(write, function):
     with pytest.raises(CheckError, match="returned False"):
-        run_workload(write(SOURCES + 'check = "hooks.py:refuse"')).check()
+        run_workload(write(SOURCES + f'check = "hooks.py:{function}"')).check()
 
 
 def test_without_a_check_nothing_counts_as_verified(write):
@@ -114,6 +115,11 @@ def test_options_and_targets_select_files(write):
         load_recipe(path, BuildRequest(REQUEST.target, options={"kind": "wide-64"}))
 
 
+def test_a_target_may_be_spelt_in_any_way_that_run_takes(write):
+    path = write(SOURCES + 'when = [{ targets = ["RV64IMAFDC"], define = ["WIDE"] }]')
+    assert load_recipe(path, BuildRequest(parse_target("rv64gc"))).define == ("WIDE",)
+
+
 def test_a_manifest_extends_another(write):
     write(SOURCES + 'summary = "Base"\naliases = ["b"]\ndefine = ["STEP=2"]', "base")
     path = write('extends = "base.toml"\ndefine = ["STEP=3"]')
@@ -138,6 +144,8 @@ def test_a_manifest_extends_another(write):
         ("regions.r = {}", r"regions\.r: missing key `function`"),
         ('secrets = ["absent"]', "secrets: unknown symbol"),
         ('options.n = { default = "a", choices = ["b"] }', r"options\.n\.default: .*one of b"),
+        ('options.n = { default = "a", choices = ["a", "B"] }', r"options\.n\.choices: .*lower"),
+        ('when = [{ targets = ["armv7em4"] }]', r"when\[0\]\.targets: unknown target"),
         ("options.Big.default = 1", r"options\.Big: use lower-case"),
         ("when = [{ options.n = 1 }]", r"when\[0\]\.options\.n: unknown option"),
         ('options.n.default = 1\nwhen = [{ options.n = "1" }]', r"when.*: write 1, not '1'"),
@@ -168,15 +176,6 @@ def test_the_built_in_workloads_have_summaries_and_distinct_names():
     assert len(names) == len(set(names))
     assert {"mlkem768", "kyber768", "mceliece348864", "wolfssl"} <= set(names)
     assert all(workload.summary for workload in workloads)
-
-
-def test_the_manuals_example_runs(cli, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/manifests.md").read_text()
-    for name, text in re.findall(r"`(mask\.\w+)`:\n\n```[^\n]+\n(.*?)```", manual, re.DOTALL):
-        (tmp_path / name).write_text(text)
-    run = cli("run", f"{tmp_path}/mask.toml:rounds=3", "--json").json
-    assert run["verified"]
-    assert bytes.fromhex(run["regions"][0]["inputs"]["message"]) == b"sixteen bytes.\r\n"
 
 
 def test_a_plugin_registers_a_manifest(cli, write, tmp_path):

@@ -14,7 +14,8 @@ from cyclescope.profiler.workload import BuildRequest
 from cyclescope.workloads.wolfssl import source
 from cyclescope.workloads.wolfssl.workload import WOLFSSL, recipe_for
 from tests.support import tools
-from tests.workloads.support import defined_symbols, execute, run_dumping, with_dump, with_inputs
+from tests.support.qemu import with_inputs
+from tests.workloads.support import defined_symbols, execute, run_dumping, with_dump
 
 LANDMARK = "wolfssl-5/wolfcrypt/src/ecc.c"
 

@@ -43,7 +43,8 @@ def test_the_scalar_variant_is_portable(target):
 
 @pytest.mark.parametrize("target", ["rv32imc", "armv7e-m"])
 def test_neon_is_refused_elsewhere(target):
-    with pytest.raises(InputError, match=f"needs the target aarch64 or armv7-a, not {target}"):
+    message = f"aarch64 or armv7-a, not {target}. Use --target aarch64, or --core cortex-a"
+    with pytest.raises(InputError, match=message):
         run_workload("ed25519", target, variant="neon")
 
 
