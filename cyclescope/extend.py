@@ -6,8 +6,8 @@ from cyclescope.profiler.hooks import hookimpl
 from cyclescope.profiler.isa.expr import Expr, Operator, Semantics, Store
 from cyclescope.profiler.isa.op import Access, Cost, Kind, Op, Transfer
 from cyclescope.profiler.isa.target import Target
+from cyclescope.profiler.rewrite.area import Area
 from cyclescope.profiler.rewrite.extension import (
-    Area,
     Buffer,
     CoreChange,
     Design,

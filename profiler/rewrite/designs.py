@@ -7,8 +7,8 @@ from typing import TypeVar
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.errors import InputError, PluginError, unknown
 from cyclescope.profiler.isa.target import Target
+from cyclescope.profiler.rewrite.area import Area, total_area
 from cyclescope.profiler.rewrite.extension import (
-    Area,
     CoreChange,
     Design,
     Extension,
@@ -53,15 +53,6 @@ class Offer:
             for each in self.parts(Instruction)
         ]
         return total_area([*areas, *(each.area for each in self.parts(Replacement))])
-
-
-def total_area(areas: Sequence[Area | None]) -> Area | None:
-    """None unless all are known."""
-    known = [area for area in areas if area]
-    if not known or len(known) < len(areas):
-        return None
-    sources = dict.fromkeys(area.source for area in known)
-    return Area(sum(area.gates for area in known), "; ".join(sources))
 
 
 def resolve(specs: Iterable[str], extensions: Iterable[Extension]) -> tuple[Request, ...]:

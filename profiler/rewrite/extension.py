@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from cyclescope.profiler.isa.target import Target
+from cyclescope.profiler.rewrite.area import Area
 from cyclescope.profiler.spec import Options, Parameter
 
 if TYPE_CHECKING:  # registering an extension must not load numpy
@@ -14,14 +15,6 @@ if TYPE_CHECKING:  # registering an extension must not load numpy
     from cyclescope.profiler.timing.core import Core
 
 Compute = Callable[..., "Word | int | tuple[Word | int, ...]"]
-
-
-@dataclass(frozen=True)
-class Area:
-    """The size of some hardware, and where the figure comes from."""
-
-    gates: int  # in gate equivalents: the area of a two-input NAND
-    source: str = "stated by the plugin"
 
 
 @dataclass(frozen=True)

@@ -1,46 +1,27 @@
-"""Finds the functions that behave as a Replacement does, by calling them, and replaces them."""
+"""Replaces the hot functions that behave as a Replacement does."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from cyclescope.profiler.blame import blaming
-from cyclescope.profiler.engine.stop import Reason, Stop
-from cyclescope.profiler.errors import CyclescopeError, PluginError
+from cyclescope.profiler.errors import PluginError
 from cyclescope.profiler.isa.op import Cost, Kind, Op
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.record import Recording
-from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.dataflow.frames import sample_windows
 from cyclescope.profiler.rewrite.emit import Emitter
 from cyclescope.profiler.rewrite.extension import Buffer, Integer, Replacement
 from cyclescope.profiler.rewrite.result import Change, Site
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.semantics.vectors import edgy, hard_inputs, noise
-from cyclescope.profiler.runtime import call
+from cyclescope.profiler.rewrite.trials import Trials
 from cyclescope.profiler.trace.events import Probe
 from cyclescope.profiler.trace.flow import Flow, Function
 
 _COLD = 1e-3  # of the instructions executed
 _MOST_CANDIDATES = 200
 _LONGEST_CALL = 20_000_000
-_REGISTER_TRIALS = 1024
-_BUFFER_TRIALS = 24
-_WARM_UP = 20_000_000  # instructions
-_MARGIN = 64  # bytes after a buffer, which the function must leave alone
-
-_Arguments = tuple[int | bytes, ...]
-
-
-@dataclass(frozen=True)
-class _Behaviour:
-    """What one call does."""
-
-    result: int | None
-    buffers: tuple[bytes, ...]
 
 
 @dataclass(frozen=True)
@@ -52,12 +33,13 @@ class _Candidate:
 
 def replace_functions(scene: Scene, extension: str, replacement: Replacement) -> Change:
     _check(replacement, scene.flow.target, extension)
-    trials = _Trials(scene._recording, extension, replacement)
+    trials = Trials(scene._recording, extension, replacement)
     sites, missed, start = [], {}, scene.flow
     for candidate in _within_range(scene, _candidates(scene), replacement.arguments):
         function = candidate.function
         key = "behaves", function.address, trials.fingerprint
-        if not scene._analysis.remember(key, partial(trials.passes, candidate)):
+        length = candidate.instructions // candidate.calls
+        if not scene._analysis.remember(key, partial(trials.passes, function.address, length)):
             continue
         changed = replace(
             scene, flow=scene.with_function(function.address, _ops(start, function, replacement))
@@ -146,121 +128,6 @@ def _greatest_arguments(recording: Recording, addresses: Sequence[int]) -> dict[
         rows = np.searchsorted(np.array(entries, np.uint64), seen["pc"])
         np.maximum.at(greatest, (rows, seen["address"].astype(np.intp)), seen["value"])
     return dict(zip(entries, greatest.tolist(), strict=True))
-
-
-class _Trials:
-    """Calls functions in a copy of the guest, and compares them with the plugin's model."""
-
-    def __init__(self, recording: Recording, extension: str, replacement: Replacement) -> None:
-        self._recording, self._extension, self._replacement = recording, extension, replacement
-        self.inputs = _inputs(replacement.arguments)
-        self._may_be_damaged = False  # the guest, by a function that got the wrong arguments
-        self._expected: dict[int, _Behaviour] = {}
-        # Plugins make their functions anew for each what-if, so a model is known by what it gives.
-        self.fingerprint = replacement.arguments, *map(self._model, range(len(self.inputs)))
-
-    @cached_property
-    def _caller(self) -> "_Caller":
-        return _Caller(self._recording, self._replacement.arguments)
-
-    def passes(self, candidate: _Candidate) -> bool:
-        # A new guest is dear, so only a function that takes no other arguments is given one.
-        others = self._recording.flow.target.argument_registers[len(self._replacement.arguments) :]
-        taken = analysis_of(self._recording).liveness.taken.get(candidate.function.address, others)
-        if self._may_be_damaged and set(others).isdisjoint(taken):
-            del self._caller
-            self._may_be_damaged = False
-        # A function with other arguments can run on for ever, so it gets about what it took.
-        budget = 4 * candidate.instructions // candidate.calls + 1000
-        for number in range(-1, len(self.inputs) - 1):
-            seen = self._caller.call(candidate.function.address, self.inputs[number], budget)
-            expected = self._model(number)
-            if seen and expected.result is None:
-                seen = replace(seen, result=None)
-            if seen != expected:
-                self._may_be_damaged = True
-                return False
-        return True
-
-    def _model(self, number: int) -> _Behaviour:
-        if number not in self._expected:
-            given = [bytearray(a) if isinstance(a, bytes) else a for a in self.inputs[number]]
-            with blaming(f"extension {self._extension}"):
-                result = self._replacement.behaviour(*given)
-                if result is not None:
-                    result &= (1 << self._recording.flow.target.bits) - 1
-            buffers = tuple(bytes(each) for each in given if isinstance(each, bytearray))
-            self._expected[number] = _Behaviour(result, buffers)
-        return self._expected[number]
-
-
-def _inputs(arguments: Sequence[Integer | Buffer]) -> list[_Arguments]:
-    """The last is plain random, and is tried first. Most of the others lie at the edges."""
-    count = _BUFFER_TRIALS if any(isinstance(a, Buffer) for a in arguments) else _REGISTER_TRIALS
-    bounds = tuple((0, (1 << a.bits) - 1 if isinstance(a, Integer) else 1) for a in arguments)
-    columns: list[list[int] | list[bytes]] = []
-    for place, (argument, hard) in enumerate(zip(arguments, hard_inputs(bounds, 64), strict=True)):
-        if isinstance(argument, Integer):
-            plain = noise(count // 2, place) % (1 << min(argument.bits, 63))
-            columns.append([*hard[: count // 2].tolist(), *plain.tolist()])
-            continue
-        words = [noise(-(-argument.size // 4), 64 * place + trial) for trial in range(count - 2)]
-        drawn = [edgy(w, 32, len(w) * (2 * n >= count)).astype("<u4") for n, w in enumerate(words)]
-        contents = [each.tobytes()[: argument.size] for each in drawn]
-        columns.append([bytes(argument.size), b"\xff" * argument.size, *contents])
-    return list(zip(*columns, strict=True))
-
-
-class _Caller:
-    def __init__(self, recording: Recording, arguments: Sequence[Integer | Buffer]) -> None:
-        guest = recording.new_guest(recording.launch)
-        self._machine = machine = guest.machine
-        self._thumb = {block.address for block in recording.flow.blocks if block.ops[0].thumb}
-        self._stack = machine.cpu.read("sp")
-        length = min(recording.outcome.instructions - 1, _WARM_UP)
-        with suppress(Stop):  # the program may first have to fill in its tables
-            while machine.instructions < length:
-                guest.advance(length)
-                machine.recorder.take_stream()
-        call.prepare_registers(machine, guest.program)
-        self._addresses = [
-            machine.memory.allocate(each.size + _MARGIN) if isinstance(each, Buffer) else 0
-            for each in arguments
-        ]
-        call.start_call(machine, 0, [])
-        self._landing = machine.cpu.read(machine.target.link_register)
-
-    def call(self, address: int, arguments: _Arguments, budget: int) -> _Behaviour | None:
-        """None if it does not return, or writes past a buffer."""
-        machine, target = self._machine, self._machine.target
-        buffers = [
-            (at, a)
-            for at, a in zip(self._addresses, arguments, strict=True)
-            if isinstance(a, bytes)
-        ]
-        for at, content in buffers:
-            machine.memory.poke(at, content + b"\xa5" * _MARGIN)
-        for register, at, given in zip(
-            target.argument_registers, self._addresses, arguments, strict=False
-        ):
-            machine.cpu.write(register, at if isinstance(given, bytes) else given)
-        machine.cpu.write("sp", self._stack & -16)
-        machine.cpu.write(target.link_register, self._landing)
-        machine.pc = address | (address in self._thumb)
-        limit = machine.instructions + budget
-        try:
-            while True:
-                machine.advance(limit, limit)
-        except Stop as stop:
-            if stop.reason is not Reason.RETURN:
-                return None
-        except CyclescopeError:
-            return None
-        left = [machine.memory.peek(at, len(content) + _MARGIN) for at, content in buffers]
-        if any(each[-_MARGIN:] != b"\xa5" * _MARGIN for each in left):
-            return None
-        result = machine.cpu.read(target.argument_registers[0])
-        return _Behaviour(result, tuple(each[:-_MARGIN] for each in left))
 
 
 def _ops(flow: Flow, function: Function, replacement: Replacement) -> list[Op]:

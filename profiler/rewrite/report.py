@@ -10,7 +10,8 @@ import msgspec
 
 from cyclescope.profiler.breakdown import Breakdown
 from cyclescope.profiler.isa.op import Kind
-from cyclescope.profiler.rewrite.designs import Offer, total_area
+from cyclescope.profiler.rewrite.area import total_area
+from cyclescope.profiler.rewrite.designs import Offer
 from cyclescope.profiler.rewrite.result import (
     EVIDENCE,
     Applied,

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from cyclescope.profiler.rewrite.extension import Area
+from cyclescope.profiler.rewrite.area import Area
 from cyclescope.profiler.timing.core import Validation
 from cyclescope.profiler.trace.flow import Block, Flow
 

@@ -1,13 +1,14 @@
 """A block as a graph of values. Copies and spills are gone: they only decide where values live."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cyclescope.profiler.isa.expr import Expr, Operator, Semantics
 from cyclescope.profiler.isa.op import Op
 from cyclescope.profiler.isa.target import Target
-from cyclescope.profiler.rewrite.semantics.bounds import Bounds, anything, bounds_of, demand
+from cyclescope.profiler.rewrite.semantics.bounds import Bounds, anything, bounds_of, demand, signed
+from cyclescope.profiler.rewrite.semantics.logic import nodes_of
 
 ZERO = 0  # the value zero, which no step defines
 
@@ -58,19 +59,6 @@ class Step:
         return tuple(dict.fromkeys(self.reads[name] for name in names))
 
 
-def nodes_of(expr: Expr) -> Iterator[Expr]:
-    """Each node once, its arguments first."""
-    seen: set[int] = set()
-    pending = [(expr, False)]
-    while pending:
-        node, ready = pending.pop()
-        if ready:
-            yield node
-        elif id(node) not in seen:
-            seen.add(id(node))
-            pending += [(node, True), *((arg, False) for arg in reversed(node.args))]
-
-
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Values are numbers below `size`. Each has one definition, or is there on entry."""
@@ -85,7 +73,7 @@ class Graph:
     constants: Mapping[int, int]
     homes: Mapping[int, str]  # the register in which the compiler had each value
     depth: int  # the stack pointer's place in the frame on entry
-    spare_slots: tuple[str, ...] = field(default=())  # that hold nothing across the block
+    spare_slots: tuple[str, ...] = ()  # that hold nothing across the block
 
     @cached_property
     def definitions(self) -> dict[int, Step]:
@@ -124,7 +112,7 @@ class Graph:
         bits = self.target.bits
         found = dict.fromkeys(range(self.size), anything(bits))
         found |= {value: (0, 1) for name, value in self.entry.items() if name in tuple("nzcv")}
-        found |= {value: _exactly(number, bits) for value, number in self.constants.items()}
+        found |= {value: (signed(n, bits), signed(n, bits)) for value, n in self.constants.items()}
         for step in self.steps:
             if not (step.op.conditional or step.op.cost):
                 given = {name: found[value] for name, value in step.reads.items()}
@@ -198,11 +186,6 @@ class Cycle(Exception):
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
-
-
-@lru_cache(maxsize=1024)
-def _exactly(number: int, bits: int) -> Bounds:
-    return bounds_of(Expr(Operator.CONST, bits, value=number), {})
 
 
 def _needed(roots: Iterable[Step], definitions: Mapping[int, Step]) -> dict[Step, None]:

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from cyclescope.profiler.isa.evaluate import Vector, evaluate
 from cyclescope.profiler.isa.op import Kind
 from cyclescope.profiler.rewrite.block.cuts import cuts_of
-from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step, nodes_of
-from cyclescope.profiler.rewrite.semantics.datapath import Logic
+from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
+from cyclescope.profiler.rewrite.semantics.logic import Logic, nodes_of
 from cyclescope.profiler.rewrite.semantics.vectors import near_constants, noise, scramble, within
 
 _COLUMNS = 64

@@ -11,7 +11,7 @@ from cyclescope.profiler.isa.op import Kind, Op
 from cyclescope.profiler.rewrite.block.allocate import NEW_SLOTS, Unallocatable, allocate
 from cyclescope.profiler.rewrite.block.check import observe
 from cyclescope.profiler.rewrite.block.cover import Covering, cover
-from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step, nodes_of
+from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
 from cyclescope.profiler.rewrite.block.lift import allocatable, lift
 from cyclescope.profiler.rewrite.block.match import Matcher
 from cyclescope.profiler.rewrite.block.order import scheduled, slack_of, while_looping
@@ -20,6 +20,7 @@ from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
 from cyclescope.profiler.rewrite.dataflow.frames import slot_offset
 from cyclescope.profiler.rewrite.emit import Emitter, Line
 from cyclescope.profiler.rewrite.semantics.datapath import Datapath
+from cyclescope.profiler.rewrite.semantics.logic import nodes_of
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.encode import encoder_for
 from cyclescope.profiler.timing.model import block_cycles

@@ -15,6 +15,17 @@ def anything(bits: int) -> Bounds:
     return 0, (1 << bits) - 1
 
 
+def width_of(bounds: Bounds) -> int:
+    """The bits that hold every value, with a sign if one is negative."""
+    low, high = bounds
+    return max((~low).bit_length(), max(high, 0).bit_length()) + 1 if low < 0 else high.bit_length()
+
+
+def signed(number: int, bits: int) -> int:
+    """A word, read as two's complement."""
+    return number - (number >> bits - 1 << bits)
+
+
 def bounds_of(expr: Expr, registers: Mapping[str, Bounds]) -> Bounds:
     if expr.operator is Operator.REG:
         return _fitted(registers[expr.name], expr.bits)
@@ -25,7 +36,7 @@ def bounds_of(expr: Expr, registers: Mapping[str, Bounds]) -> Bounds:
 def combined(expr: Expr, args: Sequence[Bounds]) -> Bounds:
     """The bounds of one node, given those of its arguments."""
     if expr.operator is Operator.CONST:
-        value = expr.value - (expr.value >> expr.bits - 1 << expr.bits)
+        value = signed(expr.value, expr.bits)
         return value, value
     if expr.operator in (Operator.EQ, Operator.LTU, Operator.LTS):
         return 0, 1
@@ -39,14 +50,14 @@ def _fitted(bounds: Bounds, bits: int) -> Bounds:
     return bounds if fits else anything(bits)
 
 
-def _unsigned(bounds: Bounds, bits: int) -> Bounds:
+def _as_unsigned(bounds: Bounds, bits: int) -> Bounds:
     low, high = bounds
     if high < 0:
         return low + (1 << bits), high + (1 << bits)
     return bounds if low >= 0 else anything(bits)
 
 
-def _signed(bounds: Bounds, bits: int) -> Bounds:
+def _as_signed(bounds: Bounds, bits: int) -> Bounds:
     half = 1 << bits - 1
     return bounds if bounds[1] < half else (-half, half - 1)
 
@@ -69,19 +80,21 @@ def _shift(expr: Expr, a: Bounds, amount: Bounds) -> Bounds:
         return anything(expr.bits)
     if expr.operator is Operator.SHL:
         return a[0] << amount[0], a[1] << amount[0]
-    low, high = (_signed if expr.operator is Operator.SAR else _unsigned)(a, expr.bits)
+    low, high = (_as_signed if expr.operator is Operator.SAR else _as_unsigned)(a, expr.bits)
     return low >> amount[0], high >> amount[0]
 
 
 _RULES: dict[Operator, Callable[..., Bounds]] = {
-    Operator.ZEXT: lambda e, a: _unsigned(a, e.args[0].bits),
-    Operator.SEXT: lambda e, a: _signed(a, e.args[0].bits),
+    Operator.ZEXT: lambda e, a: _as_unsigned(a, e.args[0].bits),
+    Operator.SEXT: lambda e, a: _as_signed(a, e.args[0].bits),
     Operator.TRUNC: lambda e, a: a,
     Operator.ADD: lambda e, a, b: (a[0] + b[0], a[1] + b[1]),
     Operator.SUB: lambda e, a, b: (a[0] - b[1], a[1] - b[0]),
     Operator.MUL: lambda e, a, b: _product(a, b),
-    Operator.MULHU: lambda e, a, b: _product(_unsigned(a, e.bits), _unsigned(b, e.bits), e.bits),
-    Operator.MULHS: lambda e, a, b: _product(_signed(a, e.bits), _signed(b, e.bits), e.bits),
+    Operator.MULHU: lambda e, a, b: _product(
+        _as_unsigned(a, e.bits), _as_unsigned(b, e.bits), e.bits
+    ),
+    Operator.MULHS: lambda e, a, b: _product(_as_signed(a, e.bits), _as_signed(b, e.bits), e.bits),
     Operator.SELECT: lambda e, _, a, b: (min(a[0], b[0]), max(a[1], b[1])),
     **dict.fromkeys((Operator.AND, Operator.OR, Operator.XOR), _bitwise),
     **dict.fromkeys((Operator.SHL, Operator.SHR, Operator.SAR), _shift),

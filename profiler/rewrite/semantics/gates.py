@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from cyclescope.profiler.isa.expr import Expr, Operator
-from cyclescope.profiler.rewrite.extension import Area
+from cyclescope.profiler.rewrite.area import Area
 from cyclescope.profiler.rewrite.semantics.bounds import (
     Bounds,
     anything,
     combined,
     needed_of_arguments,
+    width_of,
 )
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath, Logic
+from cyclescope.profiler.rewrite.semantics.datapath import Datapath
+from cyclescope.profiler.rewrite.semantics.logic import Logic
 
 DATA = Path(__file__).with_name("gates.json")
 
@@ -59,14 +61,9 @@ def logic_gates(logic: Logic) -> float:
         for arg in args if wanted else ():
             needed[arg] |= needed_of_arguments(expr, wanted)
         if wanted and args:
-            width = min(wanted.bit_length(), _width(bounds[number]))
-            total += _gates(expr, width, [_width(bounds[arg]) for arg in args])
+            width = min(wanted.bit_length(), width_of(bounds[number]))
+            total += _gates(expr, width, [width_of(bounds[arg]) for arg in args])
     return total
-
-
-def _width(bounds: Bounds) -> int:
-    low, high = bounds
-    return max((~low).bit_length(), max(high, 0).bit_length()) + 1 if low < 0 else high.bit_length()
 
 
 def _gates(expr: Expr, width: int, widths: list[int]) -> float:

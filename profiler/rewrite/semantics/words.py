@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from cyclescope.profiler.isa.build import Term, const, reg, select
 from cyclescope.profiler.isa.expr import Operator
+from cyclescope.profiler.rewrite.semantics.bounds import width_of
 
 _LIMB = 64
 _ZERO = const(0, _LIMB)
@@ -282,9 +283,7 @@ def register_value(word: Word) -> Term:
 
 
 def _limbs_for(low: int, high: int) -> int:
-    length = (
-        max((~low).bit_length(), max(high, 0).bit_length()) + 1 if low < 0 else high.bit_length()
-    )
+    length = width_of((low, high))
     if length > _MOST_BITS:
         raise ValueError(f"a value grew beyond {_MOST_BITS} bits; cut it with .unsigned(bits)")
     return max(1, -(-length // _LIMB))

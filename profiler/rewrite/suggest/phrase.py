@@ -6,7 +6,8 @@ from math import ceil
 
 from cyclescope.profiler.isa.build import Term, const, node, reg
 from cyclescope.profiler.isa.expr import Expr, Operator
-from cyclescope.profiler.rewrite.block.graph import nodes_of
+from cyclescope.profiler.rewrite.semantics.bounds import signed
+from cyclescope.profiler.rewrite.semantics.logic import nodes_of
 from cyclescope.profiler.rewrite.suggest.mine import Pattern
 
 _O = Operator
@@ -132,7 +133,7 @@ class _Writer:
 
     def loose(self, expr: Expr, outermost: bool = False) -> str:
         if expr.operator is _O.CONST:
-            number = expr.value - (expr.value >> expr.bits - 1 << expr.bits)
+            number = signed(expr.value, expr.bits)
             return str(number) if abs(number) < 1 << 16 else hex(expr.value)
         text = self._phrase(expr)[0]
         return text if outermost or " " not in text else f"({text})"
@@ -145,7 +146,7 @@ class _Writer:
 
     def _signed(self, expr: Expr) -> str:
         if expr.operator is _O.CONST:
-            return str(expr.value - (expr.value >> expr.bits - 1 << expr.bits))
+            return str(signed(expr.value, expr.bits))
         return f"{self.loose(expr)}.signed({self._width(expr.bits)})"
 
     def _width(self, bits: int) -> str:

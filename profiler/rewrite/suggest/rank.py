@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import gcd
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from cyclescope.profiler.errors import InputError, PluginError
-from cyclescope.profiler.isa.evaluate import Vector
 from cyclescope.profiler.record import Recording
 from cyclescope.profiler.rewrite.designs import resolve
 from cyclescope.profiler.rewrite.estimate import estimate
@@ -19,11 +17,12 @@ from cyclescope.profiler.rewrite.scene import Scene
 from cyclescope.profiler.rewrite.semantics.datapath import (
     MOST_OPERANDS,
     Datapath,
-    Logic,
     compile_instruction,
 )
 from cyclescope.profiler.rewrite.semantics.gates import estimated_area
+from cyclescope.profiler.rewrite.semantics.logic import Logic
 from cyclescope.profiler.rewrite.semantics.vectors import noise
+from cyclescope.profiler.rewrite.suggest.describe import described
 from cyclescope.profiler.rewrite.suggest.mine import Lead, mine
 from cyclescope.profiler.rewrite.suggest.phrase import Phrased, Unspeakable, phrase
 from cyclescope.profiler.timing.core import Core
@@ -131,7 +130,7 @@ def _drafts(leads: Sequence[Lead], limits: Limits) -> Iterator[_Draft]:
         behaviour = _behaviour(datapath.logic)
         if behaviour not in seen and estimated_area(datapath).gates <= (limits.area or np.inf):
             seen.add(behaviour)
-            yield _Draft(lead, phrased, datapath, *_described(datapath.logic, phrased))
+            yield _Draft(lead, phrased, datapath, *described(datapath.logic, phrased))
 
 
 def _shortlist(drafts: Sequence[_Draft], least: float) -> list[_Draft]:
@@ -188,45 +187,3 @@ def _behaviour(logic: Logic) -> object:
     inputs = [noise(16, 2 * place) & mask for place in range(len(logic.registers))]
     inputs += [np.array([5], np.uint64)] * len(logic.immediates)
     return frozenset(logic.evaluate(n, inputs).tobytes() for n in range(len(logic.results)))
-
-
-def _described(logic: Logic, phrased: Phrased) -> tuple[str, str]:
-    """A name and a summary, by what it computes."""
-    if modulus := _modulus(logic):
-        if len(logic.results) > 1:
-            return f"butterfly_{modulus}", f"A butterfly with modular reduction by {modulus}"
-        if logic.multiplies:
-            return f"mulmod_{modulus}", f"Multiply with modular reduction by {modulus}"
-        return f"reduce_{modulus}", f"Modular reduction by {modulus}"
-    steps = [step for step in phrased.steps if step != "ltu"] or ["compare"]
-    if logic.multiplies and "add" in steps and len(logic.registers) > 2:
-        return "mac", "Multiply-accumulate"
-    words = [{"funnel": "funnel rotate"}.get(step, step) for step in steps]
-    carry = ", with carry" * ("ltu" in phrased.steps)
-    return "_".join(steps[:4]) + "_carry" * bool(carry), ", ".join(words).capitalize() + carry
-
-
-def _is_small(values: Vector, modulus: int) -> bool:
-    """Whether they have been reduced, as numbers of 32 bits or of 16."""
-    widths = (np.int32, np.int16)
-    return any(
-        np.abs(values.astype(width)).max() < 8 * modulus < np.iinfo(width).max for width in widths
-    )
-
-
-def _modulus(logic: Logic) -> int | None:
-    """The odd q such that some result is linear in some operand modulo q, but not outright."""
-    x, y = (noise(24, salt) % np.uint64(12000) for salt in (1, 3))
-    held = [np.array([1009 + 2 * place], np.uint64) for place in range(len(logic.registers))]
-    for result in range(0 if logic.immediates else len(logic.results)):
-        for place in logic.support(result):
-            parts = [
-                logic.evaluate(result, [*held[:place], each, *held[place + 1 :]])
-                for each in (x, y, x + y, x * np.uint64(0))
-            ]
-            error = parts[0] + parts[1] - parts[2] - parts[3]
-            for width in (np.int32, np.int16):
-                modulus = gcd(*error.astype(width).tolist())
-                if modulus > 16 and modulus % 2 and _is_small(parts[0], modulus):
-                    return modulus
-    return None
