@@ -1,12 +1,5 @@
-/* The block hook: counts edges and writes the stream. */
-#include "frames.h"
-
-/* Blocks overlap, and one address can be cut to different lengths, so the size is in the key. The
- * extra bit keeps it from being zero. */
-static inline u64 block_key(u64 address, u32 size)
-{
-    return address ^ (u64)(size | 0x8000) << 48;
-}
+/* The general path from one block to the next: finds edges, and writes the stream. */
+#include "edges.h"
 
 static void pause_at(Recorder *r, enum Pause pause, u64 address, u64 detail)
 {
@@ -27,6 +20,7 @@ static Edge *find_edge(Recorder *r, Block *to, u32 context, u64 key)
                        .from_context = last->context, .context = context,
                        .instructions = to ? to->instructions : 0,
                        .next = &r->no_edge, .other = &r->no_edge, .back = &r->no_edge};
+        edge->from_end = last->to ? last->to->end : 0;
         edge->stack_drop = to ? to->stack_drop : 0;
         edge->stack_change = last->to ? last->to->stack_change : 0;
         edge->work = work_of(r, edge);
@@ -37,16 +31,17 @@ static Edge *find_edge(Recorder *r, Block *to, u32 context, u64 key)
     return (Edge *)(uintptr_t)*slot;
 }
 
-static inline void add_surprise(Recorder *r, u32 edge)
+static void add_surprise(Recorder *r, u32 edge)
 {
-    APPEND(r->stream, (Surprise){(u32)r->run, edge});
+    if (r->shared.stream_length == r->stream_capacity)
+        r->stream = grow(r->stream, &r->stream_capacity, sizeof *r->stream);
+    r->stream[r->shared.stream_length++] = (Surprise){(u32)r->run, edge};
     r->run = 0;
-    r->shared.stream_length = r->stream.count;
-    if (r->stream.count >= STREAM_CHUNK)
+    if (r->shared.stream_length >= STREAM_CHUNK)
         request_pause(r);
 }
 
-static inline void take(Recorder *r, Edge *edge)
+static void take(Recorder *r, Edge *edge)
 {
     Edge *last = r->last;
     if (edge == last->next) {
@@ -56,9 +51,7 @@ static inline void take(Recorder *r, Edge *edge)
         last->other = last->next;
         last->next = edge;
     }
-    edge->count++;
-    r->shared.instructions += edge->instructions;
-    r->last = edge;
+    arrive_by(r, edge);
 }
 
 /* Follow the running block into the other functions that it fell through to, short of `end`. */
@@ -81,20 +74,7 @@ static void finish_block(Recorder *r)
         finish_stack(r);
 }
 
-/* An edge that leaves the running block for `key`, if one can be had without a search. */
-static inline Edge *guess_edge(Recorder *r, u64 key)
-{
-    const Edge *last = r->last;
-    if (last->next->key == key)
-        return last->next;
-    if (last->other->key == key)
-        return last->other;
-    Edge *back = top(r)->call ? top(r)->call->back : &r->no_edge;
-    bool fits = back->key == key && back->from == last->to && back->from_context == last->context;
-    return fits ? back : NULL;
-}
-
-__attribute__((noinline)) static void enter_slowly(Recorder *r, u64 address, u32 size)
+void enter_slowly(void *uc, u64 address, u32 size, Recorder *r)
 {
     /* After a pause this hook runs again for the same pair of blocks. */
     if (r->finished_at != r->shared.instructions && r->last->to && !r->shared.fault_access)
@@ -109,76 +89,20 @@ __attribute__((noinline)) static void enter_slowly(Recorder *r, u64 address, u32
         pause_at(r, overdue ? DEADLINE : NEW_BLOCK, address, size);
         return;
     }
-    Edge *call = top(r)->call;
+    Edge *call = r->top->call;
     u32 context = follow(r, last->to, to);
     if (!edge || edge->context != context)
         edge = find_edge(r, to, context, key);
     take(r, edge);
-    if (edge->work == CALL)
-        top(r)->call = edge;
-    else if (edge->work == RETURN && call)
+    if (edge->work == CALL) {
+        r->top->call = edge;
+        r->top->back = edge->back;
+    } else if (edge->work == RETURN && call != &r->no_edge) {
         call->back = edge;
+    }
     r->sp = stack_pointer(r);
     if (to->stack_drop)
-        use_stack(top(r), r->sp, to->stack_drop);
-}
-
-/* Do an ordinary call or return's work on the stack. False if this time it is not ordinary. */
-static inline bool follow_again(Recorder *r, Edge *edge, u64 address)
-{
-    const Frame *frame = top(r);
-    u64 sp = r->sp + (u64)(int64_t)edge->stack_change;
-    switch (edge->work) {
-    case COUNTING: return true;
-    case MOVE_STACK: break;
-    case CALL:
-        push(r, (Frame){.kind = CALL_FRAME, .return_address = edge->from->end, .call = edge,
-                        .context = edge->context, .sp = sp, .used = edge->stack_drop});
-        r->sp = sp;
-        return true;
-    case TAIL_CALL:
-        if (frame->kind != CALL_FRAME)
-            return false;
-        push_tail_call(r, edge->context, sp, 0);
-        break;
-    case RETURN:
-        while (frame->kind == TAIL_FRAME)
-            frame--;
-        if (frame->kind != CALL_FRAME || frame->return_address != address ||
-            frame[-1].context != edge->context)
-            return false;
-        pop_call(r);
-        break;
-    default: return false;
-    }
-    r->sp = sp;
-    if (edge->stack_drop)
-        use_stack(top(r), sp, edge->stack_drop);
-    return true;
-}
-
-/* Kept apart so that the common case in cs_on_block saves no registers. */
-__attribute__((noinline)) static void enter_with_work(Recorder *r, u64 address, u32 size)
-{
-    Edge *edge = guess_edge(r, block_key(address, size));
-    if (edge && r->shared.instructions < r->shared.deadline && follow_again(r, edge, address))
-        take(r, edge);
-    else
-        enter_slowly(r, address, size);
-}
-
-EXPORT void cs_on_block(void *uc, u64 address, u32 size, Recorder *r)
-{
-    Edge *edge = r->last->next;
-    u64 instructions = r->shared.instructions;
-    if (edge->plain_key != block_key(address, size) || instructions >= r->shared.deadline) {
-        enter_with_work(r, address, size);
-        return;
-    }
-    r->shared.instructions = instructions + edge->instructions;
-    edge->count++;
-    r->run++;
-    r->last = edge;
+        use_stack(r->top, r->sp, to->stack_drop);
 }
 
 EXPORT void cs_on_trap(void *uc, u32 number, Recorder *r)
@@ -215,18 +139,18 @@ static void break_stream(Recorder *r, Edge edge)
 {
     add_surprise(r, NONE);
     r->detached = edge;
-    r->detached.next = r->detached.other = &r->no_edge;
+    r->expected = r->detached.next = r->detached.other = &r->no_edge;
     r->last = &r->detached;
 }
 
-/* Close the chunk, and forget the predictions so that the next can be read without it. */
+/* Close the chunk, and forget the predictions so that the next can be read without it.
+ * The caller zeroes `stream_length`. */
 EXPORT const Surprise *cs_take_stream(Recorder *r)
 {
     break_stream(r, *r->last);
-    r->stream.count = 0;
     for (u64 i = 0; i < r->edges.count; i++)
         r->edges.items[i]->next = &r->no_edge;
-    return r->stream.items;
+    return r->stream;
 }
 
 /* The run ends in a handler, so nothing will follow the block that it interrupted. */
@@ -247,8 +171,8 @@ EXPORT void cs_finish(Recorder *r, u64 end)
         take_later_parts(r, end);
         take(r, find_edge(r, NULL, NONE, 0));
     }
-    for (pop_to_base_frame(r); r->frames.count > 1; pop_to_base_frame(r))
-        r->frames.count--;
+    for (pop_to_base_frame(r); r->top > r->frames; pop_to_base_frame(r))
+        r->top--;
 }
 
 /* An interrupt handler is recorded as a run of its own, spliced in under the root. */
@@ -266,7 +190,7 @@ EXPORT void cs_end_interrupt(Recorder *r)
 {
     take(r, find_edge(r, NULL, 0, 0));
     pop_to_base_frame(r);
-    r->frames.count--;
+    r->top--;
     break_stream(r, r->interrupted);
     r->sp = r->interrupted_sp;
     r->interrupted.to = NULL;

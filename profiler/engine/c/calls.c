@@ -3,7 +3,45 @@
 
 #define ANONYMOUS ((u64)1 << 63)
 
-enum { MOST_CONTEXTS = 100000 };
+enum { MOST_CONTEXTS = 100000, MOST_FRAMES = 1 << 21 };
+
+static u32 push(Recorder *r, Frame frame)
+{
+    if (r->top == r->last_frame) {
+        u64 capacity = depth(r);
+        if (capacity >= MOST_FRAMES && frame.kind != BASE_FRAME && r->top->kind != BASE_FRAME) {
+            pop(r); /* calls that never return */
+        } else {
+            u64 top = capacity - 1;
+            r->frames = grow(r->frames, &capacity, sizeof frame);
+            r->top = r->frames + top;
+            r->last_frame = r->frames + capacity - 1;
+        }
+    }
+    *++r->top = frame;
+    return frame.context;
+}
+
+static void pop_call(Recorder *r)
+{
+    while (r->top->kind == TAIL_FRAME)
+        pop(r);
+    if (r->top->kind == CALL_FRAME)
+        pop(r);
+}
+
+static Frame base_frame(Recorder *r)
+{
+    return (Frame){.kind = BASE_FRAME, .call = &r->no_edge, .back = &r->no_edge};
+}
+
+void create_frames(Recorder *r)
+{
+    u64 capacity = 0;
+    r->top = r->frames = grow(NULL, &capacity, sizeof *r->frames);
+    r->last_frame = r->frames + capacity - 1;
+    *r->top = base_frame(r);
+}
 
 static inline u64 function_of(const Recorder *r, const Frame *frame)
 {
@@ -55,16 +93,16 @@ static bool runs_in(const Recorder *r, const Frame *frame, const Block *block)
 /* Control reached a block without a call: by a tail call, or back from a cold or outlined part. */
 static u32 arrive(Recorder *r, const Block *to)
 {
-    for (const Frame *frame = top(r); frame->kind != BASE_FRAME; frame--) {
+    for (const Frame *frame = r->top; frame->kind != BASE_FRAME; frame--) {
         if (runs_in(r, frame, to)) {
-            while (top(r) != frame)
+            while (r->top != frame)
                 pop(r);
             return frame->context;
         }
         if (frame->kind == CALL_FRAME)
             break;
     }
-    return push_tail_call(r, child_context(r, top(r)->context, to), stack_pointer(r), 0);
+    return push(r, tail_frame(r->top, child_context(r, r->top->context, to), stack_pointer(r)));
 }
 
 /* A return to somewhere unexpected, as by longjmp or an exception: the stack pointer tells which
@@ -72,8 +110,8 @@ static u32 arrive(Recorder *r, const Block *to)
 static void unwind(Recorder *r, const Block *to)
 {
     u64 sp = stack_pointer(r);
-    while (top(r)->kind != BASE_FRAME && top(r)[-1].kind != BASE_FRAME && top(r)->sp <= sp) {
-        if (top(r)->sp == sp && to->function != NONE && runs_in(r, top(r), to))
+    while (r->top->kind != BASE_FRAME && r->top[-1].kind != BASE_FRAME && r->top->sp <= sp) {
+        if (r->top->sp == sp && to->function != NONE && runs_in(r, r->top, to))
             break;
         pop(r);
     }
@@ -91,9 +129,9 @@ static bool is_call(const Block *from, const Block *to)
 
 static bool is_return(Recorder *r, const Block *from, const Block *to)
 {
-    if (to->address != top(r)->return_address)
+    if (to->address != r->top->return_address)
         return false;
-    return from->exit == RETURNS || (from->exit == JUMPS_INDIRECTLY && stack_pointer(r) >= top(r)->sp);
+    return from->exit == RETURNS || (from->exit == JUMPS_INDIRECTLY && stack_pointer(r) >= r->top->sp);
 }
 
 /* Update the stack for a step from one block to the next, and return the context of the second. */
@@ -102,9 +140,8 @@ u32 follow(Recorder *r, const Block *from, const Block *to)
     if (!from)
         return arrive(r, to);
     if (is_call(from, to)) {
-        return push(r, (Frame){.kind = CALL_FRAME, .return_address = from->end,
-                               .sp = stack_pointer(r),
-                               .context = child_context(r, top(r)->context, to)});
+        u32 context = child_context(r, r->top->context, to);
+        return push(r, call_frame(&r->no_edge, from->end, context, stack_pointer(r)));
     }
     if (is_return(r, from, to))
         pop_call(r);
@@ -142,11 +179,11 @@ void finish_stack(Recorder *r)
     u64 sp = stack_pointer(r);
     if (r->left_stack) { /* the frames move along, so the gap between stacks is not counted */
         u64 shift = sp - r->left_stack_at;
-        for (Frame *moved = top(r); shift && moved->kind != BASE_FRAME; moved--)
+        for (Frame *moved = r->top; shift && moved->kind != BASE_FRAME; moved--)
             moved->sp += shift;
         r->left_stack = false;
     }
-    Frame *frame = top(r);
+    Frame *frame = r->top;
     if (frame->sp - sp < LARGEST_FRAME)
         use_stack(frame, sp, 0);
     else
@@ -155,11 +192,11 @@ void finish_stack(Recorder *r)
 
 void push_base_frame(Recorder *r)
 {
-    APPEND(r->frames, (Frame){.kind = BASE_FRAME});
+    push(r, base_frame(r));
 }
 
 void pop_to_base_frame(Recorder *r)
 {
-    while (top(r)->kind != BASE_FRAME)
+    while (r->top->kind != BASE_FRAME)
         pop(r);
 }

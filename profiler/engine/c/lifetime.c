@@ -9,10 +9,12 @@ EXPORT Recorder *cs_create(void)
     Recorder *r = calloc(1, sizeof *r);
     if (!r)
         return NULL;
-    r->detached.next = r->detached.other = &r->no_edge;
+    r->expected = r->detached.next = r->detached.other = r->no_edge.back = &r->no_edge;
     r->last = &r->detached;
     APPEND(r->contexts, (Context){.function = NONE, .parent = NONE});
-    APPEND(r->frames, (Frame){.kind = BASE_FRAME});
+    create_frames(r);
+    while (r->stream_capacity < STREAM_CHUNK) /* so that the hook need not, within a chunk */
+        r->stream = grow(r->stream, &r->stream_capacity, sizeof *r->stream);
     return r;
 }
 
@@ -22,7 +24,7 @@ EXPORT void cs_destroy(Recorder *r)
         free(r->owned.items[i]);
     void *buffers[] = {
         r->owned.items,       r->blocks.items,     r->edges.items,         r->contexts.items,
-        r->frames.items,      r->stream.items,     r->ranges.items,        r->output.items,
+        r->frames,            r->stream,           r->ranges.items,        r->output.items,
         r->block_table.slots, r->edge_table.slots, r->context_table.slots, r->events.items,
         r->divisions.slots,   r->watches.slots,    r->samplers.slots,      r->devices.values.slots,
     };
@@ -56,12 +58,12 @@ EXPORT u64 cs_contexts(const Recorder *r, u64 (*rows)[3])
 
 EXPORT u64 cs_frames(const Recorder *r, u64 (*rows)[2])
 {
-    for (u64 i = 0; rows && i < r->frames.count; i++) {
-        const Frame *frame = &r->frames.items[i];
+    for (u64 i = 0; rows && i < depth(r); i++) {
+        const Frame *frame = &r->frames[i];
         rows[i][0] = frame->context;
         rows[i][1] = frame->kind == CALL_FRAME ? frame->return_address : 0;
     }
-    return r->frames.count;
+    return depth(r);
 }
 
 /* The sizes are offset by 128 to keep them positive. */

@@ -8,7 +8,7 @@ enum { UC_MEM_WRITE = 17 };
 void add_event(Recorder *r, enum EventKind kind, u64 address, u64 value, u32 size)
 {
     APPEND(r->events, (Event){r->probe_pc, address, kind == EVENT_READ ? 0 : value,
-                              r->last->context, (uint16_t)r->frames.count, (uint8_t)kind,
+                              r->last->context, (uint16_t)depth(r), (uint8_t)kind,
                               (uint8_t)size});
     r->shared.event_count = r->events.count;
     if (r->events.count >= EVENT_CHUNK)

@@ -89,8 +89,9 @@ typedef struct Block {
     const Step *emulated; /* its last instruction, which was patched into a jump to the next */
 } Block;
 
-/* What taking an edge again involves. Only ANYTHING needs the general path. */
-enum Work { ANYTHING, COUNTING, MOVE_STACK, CALL, TAIL_CALL, RETURN };
+/* What taking an edge again involves. Only ANYTHING needs the general path. These are bits, since
+ * the compiler turns comparisons into a jump table, which is slower. */
+enum Work { ANYTHING, COUNTING = 1, MOVE_STACK = 2, CALL = 4, TAIL_CALL = 8, RETURN = 16 };
 
 /* One way from a block in a context to the next. */
 typedef struct Edge {
@@ -102,9 +103,11 @@ typedef struct Edge {
     struct Edge *other; /* the edge that followed before `next` did */
     struct Edge *back;  /* of a call: the edge by which it last returned */
     Block *from, *to;
-    u32 from_context, context, stack_drop;
-    int32_t stack_change; /* that of `from`, as `stack_drop` is that of `to` */
+    u32 from_context, context;
     enum Work work;
+    u32 stack_drop;       /* these three are copies, to save loads: from `to`, */
+    int32_t stack_change; /* and from `from` */
+    u64 from_end;
 } Edge;
 
 typedef struct {
@@ -117,7 +120,7 @@ enum FrameKind { BASE_FRAME, CALL_FRAME, TAIL_FRAME };
 
 typedef struct {
     u64 return_address, sp, used;
-    Edge *call; /* NULL if unknown */
+    Edge *call, *back; /* the edges in and, probably, out; `no_edge` if unknown */
     u32 context;
     enum FrameKind kind;
 } Frame;
@@ -158,7 +161,11 @@ enum { STATE_REGISTERS = 64, STREAM_CHUNK = 1 << 16, EVENT_CHUNK = 1 << 17, OUTP
 
 typedef struct {
     Shared shared;
-    Edge *last; /* the edge into the block that is running */
+    Edge *last;     /* the edge into the block that is running */
+    Edge *expected; /* `last->next`. Chains of loads are most of what the hook costs. */
+    Frame *frames, *top, *last_frame;
+    Surprise *stream; /* `shared.stream_length` of them */
+    u64 stream_capacity;
     u64 run;
     u64 sp, interrupted_sp; /* on entry to that block; tracked, as asking Unicorn is slow */
     u64 finished_at; /* `instructions` when a pause last came after a finished block */
@@ -169,8 +176,6 @@ typedef struct {
     VECTOR(Block *) blocks;
     VECTOR(Edge *) edges;
     VECTOR(Context) contexts;
-    VECTOR(Frame) frames;
-    VECTOR(Surprise) stream;
     VECTOR(Range) ranges;
     VECTOR(void *) owned;
     u64 state[STATE_REGISTERS]; /* registers that only emulated instructions have */
@@ -192,6 +197,7 @@ void finish_stack(Recorder *r);
 void leave_stack(Recorder *r);
 u32 follow(Recorder *r, const Block *from, const Block *to);
 enum Work work_of(const Recorder *r, const Edge *edge);
+void create_frames(Recorder *r);
 void push_base_frame(Recorder *r);
 void pop_to_base_frame(Recorder *r);
 
@@ -215,6 +221,11 @@ static inline u64 read_register(const Recorder *r, u64 id)
 static inline void write_register(const Recorder *r, u64 id, u64 value)
 {
     r->shared.reg_write(r->shared.uc, (int)id, &value);
+}
+
+static inline u64 depth(const Recorder *r)
+{
+    return (u64)(r->top - r->frames) + 1;
 }
 
 static inline u64 clock_now(const Recorder *r)

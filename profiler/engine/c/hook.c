@@ -1,0 +1,117 @@
+/* The block hook. It repeats edges that were taken before, and leaves whatever is not ordinary to
+ * enter_slowly. Its functions take the same arguments and only ever jump to each other, so that
+ * they need not save registers. */
+#include "edges.h"
+
+#define APART __attribute__((noinline)) static
+
+INLINE void move_stack(Recorder *r, const Edge *edge)
+{
+    r->sp += (u64)(int64_t)edge->stack_change;
+    if (edge->stack_drop)
+        use_stack(r->top, r->sp, edge->stack_drop);
+}
+
+/* These three do an edge's work on the stack, or change nothing and return false. */
+
+INLINE bool call_again(Recorder *r, Edge *edge)
+{
+    Frame *caller = r->top;
+    u64 sp = r->sp + (u64)(int64_t)edge->stack_change;
+    if (caller == r->last_frame)
+        return false;
+    if (edge->work & CALL)
+        caller[1] = call_frame(edge, edge->from_end, edge->context, sp);
+    else if (caller->kind == CALL_FRAME)
+        caller[1] = tail_frame(caller, edge->context, sp);
+    else
+        return false;
+    caller[1].used = edge->stack_drop;
+    r->top = caller + 1;
+    r->sp = sp;
+    return true;
+}
+
+INLINE bool return_again(Recorder *r, const Edge *edge, u64 address)
+{
+    const Frame *frame = r->top;
+    while (frame->kind == TAIL_FRAME)
+        frame--;
+    if (frame->kind != CALL_FRAME || frame->return_address != address ||
+        frame[-1].context != edge->context)
+        return false;
+    while (r->top >= frame)
+        pop(r);
+    move_stack(r, edge);
+    return true;
+}
+
+INLINE bool follow_again(Recorder *r, Edge *edge, u64 address)
+{
+    if (edge->work & (CALL | TAIL_CALL))
+        return call_again(r, edge);
+    if (edge->work & RETURN)
+        return return_again(r, edge, address);
+    if (edge->work & MOVE_STACK)
+        move_stack(r, edge);
+    return edge->work != ANYTHING;
+}
+
+/* `take`, where the stream has room. A surprise is one for the host's branch predictor too, so
+ * this has no branch. */
+INLINE void take_again(Recorder *r, Edge *edge)
+{
+    u64 surprised = edge != r->expected;
+    r->stream[r->shared.stream_length] = (Surprise){(u32)r->run, edge->id};
+    r->shared.stream_length += surprised;
+    r->run = (r->run + 1) & (surprised - 1);
+    r->last->next = edge;
+    arrive_by(r, edge);
+}
+
+INLINE bool stream_has_room(const Recorder *r)
+{
+    return r->shared.stream_length < STREAM_CHUNK - 1;
+}
+
+APART void enter_unexpectedly(void *uc, u64 address, u32 size, Recorder *r)
+{
+    Edge *last = r->last, *edge = guess_edge(r, block_key(address, size));
+    if (!edge || !stream_has_room(r) || !follow_again(r, edge, address)) {
+        enter_slowly(uc, address, size, r);
+        return;
+    }
+    if (edge != last->next)
+        last->other = last->next;
+    take_again(r, edge);
+}
+
+/* Where a function returns to is told by the stack, not by where it returned last time. */
+APART void enter_by_return(void *uc, u64 address, u32 size, Recorder *r)
+{
+    Edge *edge = r->top->back;
+    if (leads_on(r, edge, block_key(address, size)) && stream_has_room(r) &&
+        return_again(r, edge, address))
+        take_again(r, edge);
+    else
+        enter_unexpectedly(uc, address, size, r);
+}
+
+EXPORT void cs_on_block(void *uc, u64 address, u32 size, Recorder *r)
+{
+    Edge *edge = r->expected;
+    u64 key = block_key(address, size);
+    if (r->shared.instructions >= r->shared.deadline) {
+        enter_slowly(uc, address, size, r);
+    } else if (edge->plain_key == key) {
+        r->run++;
+        arrive_by(r, edge);
+    } else if (edge->work & RETURN) {
+        enter_by_return(uc, address, size, r);
+    } else if (edge->key == key && follow_again(r, edge, address)) {
+        r->run++;
+        arrive_by(r, edge);
+    } else {
+        enter_unexpectedly(uc, address, size, r);
+    }
+}
