@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from cyclescope.api.common import FilePath, Report, several
 from cyclescope.api.prepare import Argument, Prepared, RunOptions, prepare
-from cyclescope.api.record import verdict
 from cyclescope.api.registry import Registry
+from cyclescope.api.verdict import verdict
 from cyclescope.profiler.errors import CheckError, InputError
 from cyclescope.profiler.image.codemap import CodeMap
 from cyclescope.profiler.leaks.experiment import Secret

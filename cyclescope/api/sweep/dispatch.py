@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from cyclescope.api.common import storable
-from cyclescope.api.record import check_answers, save_run
+from cyclescope.api.saving import save_run
 from cyclescope.api.sweep.measure import Measure
 from cyclescope.api.sweep.plan import Point, Source
 from cyclescope.api.sweep.pool import Lost, Pool
 from cyclescope.api.sweep.shipping import Parcel
 from cyclescope.api.sweep.worker import Captured, Evaluate, Job, Lacking, Reply, Unfit, portable
+from cyclescope.api.verdict import check_answers
 from cyclescope.db.store import Store, StoredRun
 from cyclescope.db.sweeps import SweepResult, SweepStore
 from cyclescope.profiler.errors import CyclescopeError, InputError, unknown

@@ -13,8 +13,8 @@ import msgspec
 from cyclescope.api.common import storable
 from cyclescope.api.opened import OpenRun
 from cyclescope.api.prepare import Prepared
-from cyclescope.api.record import stored_run, wanted_regions
 from cyclescope.api.registry import Registry
+from cyclescope.api.saving import stored_run, wanted_regions
 from cyclescope.api.show import Profile, profile_of
 from cyclescope.api.subject import Subject
 from cyclescope.api.sweep.measure import Measure, Split, of_estimate, of_software
