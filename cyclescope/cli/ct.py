@@ -69,7 +69,8 @@ def _print(report: "LeakReport") -> None:
 
     count = len(report.leaks)
     found = f"{count} leak{'s' * (count > 1)}" if count else "no leak found"
-    print_line(f"{report.subject} on {report.target}: {found}", "bold")
+    doubt = ", but see the notes" if report.notices else ""
+    print_line(f"{report.subject} on {report.target}: {found}{doubt}", "bold")
     tried = f"{report.samples} other values of {', '.join(report.secrets)}"
     print_line(f"Compared {report.instructions:,} instructions under {tried}.")
     if count:

@@ -124,9 +124,11 @@ def _division_operands(flows: Sequence[Flow]) -> dict[int, tuple[str, ...]]:
 
 
 def _divided(op: Op) -> tuple[str, ...]:
-    """A predicated division also reads its destination, which has no bearing on its time."""
-    kept = set(op.writes) - set(op.operands.split(", ")[1:])
-    ignored = {*FLAGS, *(kept if op.conditional and op.kind is Kind.DIV else ())}
+    """The registers that bear on its time. A predicated division also reads its destination."""
+    sources = tuple(op.operands.split(", ")[1:])
+    if op.mnemonic.startswith(("vdiv", "vsqrt")):  # `reads` has the d register around an s one
+        return sources
+    ignored = {*FLAGS, *(set(op.writes) - set(sources) if op.conditional else ())}
     return tuple(name for name in op.reads if name not in ignored)
 
 

@@ -71,6 +71,14 @@ def test_a_predicated_division_may_overwrite_a_secret(dividend, expected, tmp_pa
     assert [leak.kind for leak in report.leaks] == expected
 
 
+@pytest.mark.parametrize(("dividend", "expected"), [("s1", []), ("s0", ["latency"])])
+def test_a_float_division_may_share_its_d_register_with_a_secret(dividend, expected, tmp_path):
+    text = f"f::\n vldr s0, [r0]\n vmov.f32 s1, #3.0\n vdiv.f32 s2, {dividend}, s1\n bx lr"
+    (tmp_path / "f.elf").write_bytes(assemble(text, "armv7e-m"))
+    report = cyclescope.ct(tmp_path / "f.elf", call="f", args=["random:4"], samples=2)
+    assert [leak.kind for leak in report.leaks] == expected
+
+
 def test_the_command_exits_1_on_a_leak_and_says_that_it_is_no_proof(cli):
     leaky = cli("ct", LEAKY, "--call", "all_three", "--secret", "key", "--samples", 4, "--json")
     assert leaky.status == 1
