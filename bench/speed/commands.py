@@ -7,7 +7,10 @@ Times are the best of three, with a warm build cache. Needs qemu-user.
 """
 
 import argparse
+import signal
+import subprocess
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from bench.speed.programs import guest_program
 from bench.speed.runners import CYCLESCOPE, Cost
 
 _ROUNDS = 5
+_WHAT_IFS = ("zbb", "mac", "gf", "keccak", "loops", "wide-memory", "issue", "simd", "gpu")
 
 
 def best(arguments: Sequence[str | Path], database: Path | None = None) -> Cost:
@@ -47,9 +51,23 @@ def long_run(elf: Path, database: Path) -> None:
     row(f"`run` of {size}", ratio, "6x")
     row("... its memory", f"{run.megabytes:.0f} MB", "400 MB")
     row("... its database", f"{database.stat().st_size / 1e6:.2f} MB", "50 MB")
-    for extension in ("zbb", "mac", "loops"):
+    for extension in _WHAT_IFS:
         whatif = best(["whatif", "last", extension, "--db", database])
         row(f"... `whatif {extension}` on it", f"{whatif.seconds:.1f} s", "10 s")
+
+
+def interruption(elf: Path, database: Path) -> None:
+    """The worst of three, each late in the run, when there is the most to store."""
+    arguments = [*CYCLESCOPE, "run", elf, "--db", database]
+    whole, waits = runners.process(arguments).seconds, []
+    for share in (0.4, 0.5, 0.6):
+        child = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        time.sleep(share * whole)
+        child.send_signal(signal.SIGINT)
+        waits.append(runners.timed(child.wait))
+        if cyclescope.runs(db=database)[-1].stop != "interrupted":
+            raise SystemExit("the run was not stored as interrupted. Give a longer one with --elf.")
+    row("... from Ctrl-C until it is stored and printed", f"{max(waits):.2f} s", "1 s")
 
 
 def scaling(database: Path) -> None:
@@ -70,6 +88,7 @@ def main() -> None:
         database = Path(folder, "bench.db")
         short_commands(database)
         long_run(elf, database)
+        interruption(elf, database)
         scaling(database)
 
 
