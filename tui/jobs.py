@@ -8,7 +8,9 @@ from typing import TypeVar
 from cyclescope.profiler.errors import CyclescopeError
 
 T = TypeVar("T")
+Post = Callable[[Callable[[], None]], object]  # runs a function on the app's own thread
 
+_LONGEST_DRAWING = 0.1  # seconds
 _current = threading.local()
 
 
@@ -46,12 +48,13 @@ class Job:
 
 
 class Jobs:
-    """Every job of the app. `post` runs a function on the app's own thread."""
+    """Every job of the app."""
 
     def __init__(
-        self, post: Callable[[Callable[[], None]], object], report: Callable[[BaseException], None]
+        self, post: Post, once_drawn: Post, report: Callable[[BaseException], None]
     ) -> None:
         self._post = post
+        self._once_drawn = once_drawn
         self._report = report
         self._awaited: list[Job] = []
         self._latest: dict[Hashable, Job] = {}
@@ -85,10 +88,13 @@ class Jobs:
         self._latest = {k: each for k, each in self._latest.items() if not each.ended.is_set()}
         job = self._latest[key] = Job(owner, label, cancellable)
         self._awaited.append(job)
+        drawn = threading.Event()
+        self._once_drawn(drawn.set)
 
         def run() -> None:
             _current.job = job
             try:
+                drawn.wait(_LONGEST_DRAWING)  # or else the two would share the interpreter
                 if previous:
                     previous.ended.wait()
                 checkpoint()

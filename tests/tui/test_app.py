@@ -13,7 +13,7 @@ import pytest
 import cyclescope
 from cyclescope.tui import look
 from cyclescope.tui.jobs import Jobs, checkpoint
-from cyclescope.tui.run import TABS
+from cyclescope.tui.screens.run import TABS
 from tests.tui.conftest import FOLDER
 from tests.tui.driver import browsing, driven
 
@@ -114,7 +114,7 @@ def test_a_job_replaces_the_one_before_it_and_never_overlaps_it():
         checkpoint()
         results.append("not cancelled")
 
-    jobs = Jobs(posted.append, results.append)
+    jobs = Jobs(posted.append, lambda drawn: drawn(), results.append)
     old = jobs.start("owner", "", first, results.append)
     started.wait()
     new = jobs.start("owner", "", old.ended.is_set, results.append)

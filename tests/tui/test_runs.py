@@ -6,8 +6,8 @@ import pytest
 
 import cyclescope
 from cyclescope.db import connection
-from cyclescope.tui.compare import CompareScreen
-from cyclescope.tui.dialogs import Form
+from cyclescope.tui.screens.compare import CompareScreen
+from cyclescope.tui.widgets.dialogs import Form
 from tests.tui.conftest import FOLDER
 from tests.tui.driver import browsing, driven
 

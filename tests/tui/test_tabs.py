@@ -43,7 +43,7 @@ async def test_functions_on_other_cores_and_in_regions(db):
     async with browsing(db, 1) as user:
         await user.click("Functions")
         check()
-        assert "product (80)" in user.line("Callers")
+        assert "product 100.0%" in user.line("Callers")
         await user.type("cpicorv32:ram_wait=2", "enter")
         check(core="picorv32:ram_wait=2")
         await user.type("rproduct", "enter")

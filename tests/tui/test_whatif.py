@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import cyclescope
 from cyclescope.profiler.rewrite.result import Listing
-from cyclescope.tui.plot import log_plot
-from cyclescope.tui.rewrites import aligned
+from cyclescope.tui.drawing.plot import log_plot
+from cyclescope.tui.views.rewrites import aligned
 from tests.tui.conftest import FOLDER
 from tests.tui.driver import browsing, driven
 

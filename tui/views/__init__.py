@@ -1,1 +1,1 @@
-"""The tabs of an open run."""
+"""The tabs of an open run, and the parts that only one of them has."""

@@ -8,14 +8,14 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from cyclescope.api.wording import percent, stall_list
-from cyclescope.tui.charts import bar, heading
-from cyclescope.tui.dialogs import Choice, Picker
+from cyclescope.tui.drawing.charts import bar, heading
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.listing import Listing, Row, listing_of, located
 from cyclescope.tui.look import action, counted, heat, plain
-from cyclescope.tui.screen import browser
+from cyclescope.tui.shell import shell
+from cyclescope.tui.views.listing import Listing, Row, listing_of, located
 from cyclescope.tui.views.view import View
 from cyclescope.tui.widgets.columns import Column
+from cyclescope.tui.widgets.dialogs import Choice, Picker
 from cyclescope.tui.widgets.lines import Lines
 from cyclescope.tui.widgets.table import Table
 
@@ -52,16 +52,16 @@ class Code(View):
         return self._function
 
     def show(self) -> None:
-        browser(self).jobs.drop(self)
+        shell(self).jobs.drop(self)
         self.listing = self._function = None
         self._fill()
 
-    def visit(self, function: str | None) -> None:
+    def visit(self, function: str | None, address: int | None = None) -> None:
         names = [each.name for each in self.session.profile.functions]
         name = function if function in names else self._function or next(iter(names), None)
-        if name and (name != self._function or self.host.address is not None):
+        if name and (name != self._function or address is not None):
             self._returns.clear()
-            self._load(name, self.host.address)
+            self._load(name, address)
 
     def filter(self, query: str) -> None:
         self.table.filter(query)
@@ -103,7 +103,7 @@ class Code(View):
             self._returns.append((self._function, address))
             self._load(self._function if inside else callees[destination], destination)
         else:
-            browser(self).tell(f"No function that ran here starts at {destination:#x}.")
+            shell(self).tell(f"No function that ran here starts at {destination:#x}.")
 
     def action_hotter(self, step: int) -> None:
         ranked = sorted((row for row in self.table.rows if row.cycles), key=lambda r: -r.cycles)
@@ -116,7 +116,7 @@ class Code(View):
 
     def action_switch(self) -> None:
         if not (self.listing and self.listing.rows["source"]):
-            browser(self).tell("This function has no line information. Compile it with -g.")
+            shell(self).tell("This function has no line information. Compile it with -g.")
             return
         was = self.table.current
         self.mode = _MODES[(_MODES.index(self.mode) + 1) % len(_MODES)]
@@ -146,7 +146,7 @@ class Code(View):
 
         self.listing = self._function = None
         self._fill()
-        work = browser(self).jobs.start
+        work = shell(self).jobs.start
         work(self, f"Annotating {function}", lambda: listing_of(session, function), take)
 
     def _go(self, address: int | None) -> None:

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 
 from cyclescope.api.wording import percent
 from cyclescope.tui.calls import Call, trail
-from cyclescope.tui.charts import bar_chart, beside, frame, heading
+from cyclescope.tui.drawing.charts import bar_chart, beside, frame, heading
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import counted, frame_style
 from cyclescope.tui.views.view import View
@@ -94,7 +94,7 @@ class Flame(View):
         self._canvas.styles.height = self._levels
         self._select(self.zoom)
 
-    def visit(self, function: str | None) -> None:
+    def visit(self, function: str | None, address: int | None = None) -> None:
         if function != self.function and (call := self.session.root.dearest(function)):
             self._select(call)
 

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from cyclescope.api.show import Profile
 from cyclescope.api.wording import percent, stall_list
 from cyclescope.profiler.breakdown import FunctionProfile
-from cyclescope.tui.charts import bar, heading
+from cyclescope.tui.drawing.charts import bar, heading
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import heat, plain
 from cyclescope.tui.views.view import View
@@ -43,12 +43,12 @@ class Functions(View):
         for call in self.session.root.walk():
             if call.parent and call.parent.parent:
                 caller, path = call.parent.path.name, call.path
-                self._callers.setdefault(path.name, Counter())[caller] += path.calls
-                self._callees.setdefault(caller, Counter())[path.name] += path.calls
+                self._callers.setdefault(path.name, Counter())[caller] += path.total_cycles
+                self._callees.setdefault(caller, Counter())[path.name] += path.total_cycles
         self.table.fill(_columns(profile), profile.functions)
         self.visit(before)
 
-    def visit(self, function: str | None) -> None:
+    def visit(self, function: str | None, address: int | None = None) -> None:
         self.table.seek(lambda each: each.name == function)
 
     def filter(self, query: str) -> None:
@@ -62,17 +62,23 @@ class Functions(View):
             return []
         rows = {
             "Stalls": stall_list(function.stalls),
-            "Callers": _calls(self._callers.get(function.name)),
-            "Callees": _calls(self._callees.get(function.name)),
+            "Callers": _shares(self._callers.get(function.name), function.total_cycles),
+            "Callees": _shares(self._callees.get(function.name), function.total_cycles),
         }
         return [
-            heading(function.name, width, f"at {function.address:#x}"),
+            heading(
+                function.name,
+                width,
+                f"at {function.address:#x}, {function.total_cycles:,} cycles in all",
+            ),
             *(Text.assemble((f"{k:9}", "muted"), plain(v or "none")) for k, v in rows.items()),
         ]
 
 
-def _calls(counts: Counter[str] | None) -> str:
-    return ", ".join(f"{name} ({n:,})" for name, n in (counts or Counter()).most_common(12))
+def _shares(cycles: Counter[str] | None, whole: int) -> str:
+    """Not the calls: a path's count has those of a recursion, which its caller did not make."""
+    dearest = (cycles or Counter()).most_common(12)
+    return ", ".join(f"{name} {percent(part, whole)}" for name, part in dearest)
 
 
 def _columns(profile: Profile) -> list[Column[FunctionProfile]]:

@@ -11,7 +11,7 @@ from cyclescope.api.wording import accuracy, duration, ending, percent
 from cyclescope.db.store import RegionProfile
 from cyclescope.profiler.text import printable
 from cyclescope.profiler.timing.causes import MEANINGS
-from cyclescope.tui.charts import bar, bar_chart, beside, heading
+from cyclescope.tui.drawing.charts import bar, bar_chart, beside, heading
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import action, plain, wrapped
 from cyclescope.tui.views.view import View

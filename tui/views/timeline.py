@@ -14,13 +14,13 @@ from cyclescope.api.wording import percent
 from cyclescope.profiler.breakdown import contexts_within
 from cyclescope.profiler.errors import InputError
 from cyclescope.tui.calls import trail
-from cyclescope.tui.dialogs import Choice, Field, Form, Picker
+from cyclescope.tui.drawing.stream import block_lines, busiest, ruler, stacks, step_columns
 from cyclescope.tui.jobs import checkpoint, explain
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import counted, plain, wrapped
-from cyclescope.tui.screen import browser
-from cyclescope.tui.stream import block_lines, busiest, ruler, stacks, step_columns
+from cyclescope.tui.shell import shell
 from cyclescope.tui.views.view import View
+from cyclescope.tui.widgets.dialogs import Choice, Field, Form, Picker
 from cyclescope.tui.widgets.lines import Canvas, Page
 from cyclescope.tui.widgets.table import Table
 
@@ -96,9 +96,9 @@ class TimelineView(View):
             self.window = self.window if known else (0, self.timeline.instructions)
             self.go(start)
 
-        browser(self).jobs.start(self, "Reading the stream", work, take, failed=self._refuse)
+        shell(self).jobs.start(self, "Reading the stream", work, take, failed=self._refuse)
 
-    def visit(self, function: str | None) -> None:
+    def visit(self, function: str | None, address: int | None = None) -> None:
         """Takes up again what was cancelled."""
         if self.timeline:
             self.go(self.position)
@@ -131,7 +131,7 @@ class TimelineView(View):
             self._show_window(end - start)
         self._fetch_slices()
         if not self._place_cursor():
-            jobs = browser(self).jobs
+            jobs = shell(self).jobs
             jobs.start(self, "Seeking", lambda: timeline.steps(position), self._take, lane="steps")
         self._canvas.draw()
         self._block.draw()
@@ -174,9 +174,9 @@ class TimelineView(View):
 
     async def action_annotate(self) -> None:
         if (step := self.step) and self._inside[step.context]:
-            await self.host.action_annotate(step.function, step.block.address)
+            await self.app.run_action(("screen", "annotate", (step.function, step.block.address)))
         elif step:
-            browser(self).tell("This block lies outside the region. Press r to pick another.")
+            shell(self).tell("This block lies outside the region. Press r to pick another.")
 
     def _progress(self, position: int) -> None:
         checkpoint(percent(position, self.session.run.stored.summary.instructions))
@@ -203,9 +203,9 @@ class TimelineView(View):
 
     def _search(self, work: Callable[[], int | None], failure: str) -> None:
         def take(position: int | None) -> None:
-            browser(self).tell(failure) if position is None else self.go(position)
+            shell(self).tell(failure) if position is None else self.go(position)
 
-        browser(self).jobs.start(self, "Searching", work, take, lane="search")
+        shell(self).jobs.start(self, "Searching", work, take, lane="search")
 
     def _show_window(self, size: int) -> None:
         """Around the cursor."""
@@ -226,7 +226,7 @@ class TimelineView(View):
 
         self._charted, self.slices = wanted, []
         self._canvas.draw()
-        jobs = browser(self).jobs
+        jobs = shell(self).jobs
         job = jobs.start(self, "Charting", lambda: timeline.slices(*wanted), take, lane="chart")
         job.on_cancel = lambda: setattr(self, "_charted", None)
 

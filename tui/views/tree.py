@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from cyclescope.api.wording import percent
 from cyclescope.tui.calls import Call, trail
-from cyclescope.tui.charts import bar
+from cyclescope.tui.drawing.charts import bar
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import heat, plain
 from cyclescope.tui.views.view import View
@@ -45,7 +45,7 @@ class CallTree(View):
         self._open = set(dear[:_MOST_OPEN])
         self._fill(None)
 
-    def visit(self, function: str | None) -> None:
+    def visit(self, function: str | None, address: int | None = None) -> None:
         if function != self.function and (call := self.session.root.dearest(function)):
             self._open.update(call.lineage()[:-1])
             self._fill(call)

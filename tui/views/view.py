@@ -1,15 +1,13 @@
 """The base of a tab."""
 
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from rich.text import Text
 from textual.containers import Vertical
 
-from cyclescope.tui.screen import browser
 from cyclescope.tui.session import Session
-
-if TYPE_CHECKING:
-    from cyclescope.tui.run import RunScreen
+from cyclescope.tui.shell import shell
+from cyclescope.tui.widgets.frame import Frame
 
 
 class View(Vertical):
@@ -22,10 +20,6 @@ class View(Vertical):
         self.session = session
 
     @property
-    def host(self) -> "RunScreen":
-        return cast("RunScreen", self.screen)
-
-    @property
     def function(self) -> str | None:
         """The function under the cursor, which the next tab starts at."""
         return None
@@ -34,8 +28,8 @@ class View(Vertical):
         """Draw `session`, which is new."""
         raise NotImplementedError
 
-    def visit(self, function: str | None) -> None:
-        """The tab was opened, from one whose cursor was on `function`."""
+    def visit(self, function: str | None, address: int | None = None) -> None:
+        """The tab was opened, from one whose cursor was on `function`, and at `address` in it."""
 
     def filter(self, query: str) -> None:
         """Only called if FILTERS is set."""
@@ -48,8 +42,8 @@ class View(Vertical):
         return None
 
     def on_unmount(self) -> None:
-        browser(self).jobs.drop(self)
+        shell(self).jobs.drop(self)
 
     def changed(self) -> None:
         """What `status` says is out of date."""
-        self.host.redraw_status()
+        cast(Frame, self.screen).redraw_status()

@@ -7,6 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
+from cyclescope.api.estimate import estimate_of, store_estimate
 from cyclescope.api.opened import on_core
 from cyclescope.api.wording import accuracy
 from cyclescope.db.store import StoredRun
@@ -14,16 +15,16 @@ from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.rewrite.extension import Extension
 from cyclescope.profiler.rewrite.result import Estimate
 from cyclescope.profiler.spec import Parameter, Spec, Value
-from cyclescope.tui.dialogs import Field, Form
-from cyclescope.tui.estimates import estimate_page, gain
+from cyclescope.tui.drawing.estimates import estimate_page, gain
 from cyclescope.tui.jobs import checkpoint, explain
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import plain, wrapped
-from cyclescope.tui.rewrites import RewritesScreen
-from cyclescope.tui.screen import browser
 from cyclescope.tui.session import load_run
+from cyclescope.tui.shell import shell
+from cyclescope.tui.views.rewrites import RewritesScreen
 from cyclescope.tui.views.view import View
 from cyclescope.tui.widgets.columns import Column
+from cyclescope.tui.widgets.dialogs import Field, Form
 from cyclescope.tui.widgets.lines import Page
 from cyclescope.tui.widgets.table import Table
 
@@ -115,15 +116,13 @@ class WhatIf(View):
         if self.estimate and self.estimate.listings:
             await self.app.push_screen(RewritesScreen(self.estimate))
         else:
-            browser(self).tell("No code was rewritten." if self.estimate else "No estimate yet.")
+            shell(self).tell("No code was rewritten." if self.estimate else "No estimate yet.")
 
     def action_page(self, pages: int) -> None:
         self._page.scroll_relative(y=pages * (self._page.size.height - 2), animate=False)
 
     def action_save(self) -> None:
-        from cyclescope.api.estimate import store_estimate
-
-        app, run = browser(self), self.session.run
+        app, run = shell(self), self.session.run
         if result := self.estimate:
             app.jobs.start(
                 app,
@@ -135,7 +134,7 @@ class WhatIf(View):
 
     def action_again(self) -> None:
         """The old estimate goes at once, so that none is ever shown beside other ticks."""
-        jobs, session = browser(self).jobs, self.session
+        jobs, session = shell(self).jobs, self.session
         specs = [self._spec(name) for name in self.ticked]
         jobs.drop(self)
         self._settle(None, plain(f"Estimating {' '.join(specs)}…" if specs else "", "muted"))
@@ -143,8 +142,6 @@ class WhatIf(View):
             return
 
         def work() -> Estimate:
-            from cyclescope.api.estimate import estimate_of  # slow to import
-
             # Its own copy, as the other tabs read theirs in other threads.
             shared = session.run
             self._own_run = self._own_run or load_run(shared.store, shared.stored.summary.id)

@@ -12,11 +12,16 @@ from cyclescope.api.common import succeeded
 from cyclescope.api.manage import check_name, remove, rename
 from cyclescope.api.wording import status
 from cyclescope.db.runs import RunSummary
-from cyclescope.tui.dialogs import Field, Form, Question
+from cyclescope.db.sweeps import SweepStore
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import action, counted, plain
-from cyclescope.tui.screen import Frame, browser, spread
+from cyclescope.tui.screens.compare import rival_picker
+from cyclescope.tui.screens.run import RunScreen
+from cyclescope.tui.screens.sweeps import SweepsScreen
+from cyclescope.tui.shell import shell
 from cyclescope.tui.widgets.columns import Column, number, words
+from cyclescope.tui.widgets.dialogs import Field, Form, Question
+from cyclescope.tui.widgets.frame import Frame, spread
 from cyclescope.tui.widgets.lines import Page
 from cyclescope.tui.widgets.table import Table
 
@@ -35,9 +40,8 @@ class RunsScreen(Frame):
         key("f5,ctrl+r", "reload", "", "Read the list again"),
     ]
 
-    def __init__(self, runs: Sequence[RunSummary]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.runs = runs
         self.table: Table[RunSummary] = Table(_searched, 0, self.redraw_status)
         self._invitation = Page(self._invite)
 
@@ -45,12 +49,12 @@ class RunsScreen(Frame):
         return self.table, self._invitation
 
     def on_mount(self) -> None:
-        self.take(self.runs)
+        self.take(shell(self).runs)
 
     def take(self, runs: Sequence[RunSummary], cursor: int | None = None) -> None:
         """`cursor` is a run's id. Without it, the cursor stays on its run or in its place."""
         cursor = cursor or (self.table.current.id if self.table.current else None)
-        self.runs = runs
+        shell(self).runs = runs
         self.table.display, self._invitation.display = bool(runs), not runs
         self.table.fill(_COLUMNS, runs)
         self.table.seek(lambda run: run.id == cursor)
@@ -58,9 +62,12 @@ class RunsScreen(Frame):
             self.set_focus(self.table if runs else self._invitation)
         self.redraw()
 
+    async def open(self, run: RunSummary) -> None:
+        await self.app.push_screen(RunScreen(run))
+
     def title_line(self, width: int) -> Text:
-        count = f"  {counted(len(self.runs), 'run')}"
-        path = plain(browser(self).store.path, "muted")
+        count = f"  {counted(len(shell(self).runs), 'run')}"
+        path = plain(shell(self).store.path, "muted")
         return spread(Text.assemble(("Cyclescope", "heading"), count), path[-width // 2 :], width)
 
     def status(self) -> Text:
@@ -70,40 +77,40 @@ class RunsScreen(Frame):
         return plain(run.message, "bad") if run.message else plain(about, "muted")
 
     def can_filter(self) -> bool:
-        return bool(self.runs)
+        return bool(shell(self).runs)
 
     def filter(self, query: str) -> None:
         self.table.filter(query)
 
     def places(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        for run in reversed(self.runs):
-            yield f"Open {run.name} #{run.id} on {run.core}", partial(browser(self).open_run, run)
+        for run in reversed(shell(self).runs):
+            yield f"Open {run.name} #{run.id} on {run.core}", partial(self.open, run)
 
     def can_leave(self) -> bool:
         return False
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "invite":
-            return not self.runs
+            return not shell(self).runs
         if action in _NEED_A_RUN:
             return self.focused is self.table
         return super().check_action(action, parameters)
 
     async def action_open(self) -> None:
         if self.table.current:
-            await browser(self).open_run(self.table.current)
+            await self.open(self.table.current)
 
     async def action_invite(self) -> None:
-        await browser(self).action_record()
+        await self.app.run_action("record")
 
     async def action_compare(self) -> None:
         if self.table.current:
-            await browser(self).compare(self.table.current)
+            await self.app.push_screen(rival_picker(shell(self), self.table.current))
 
     async def action_rename(self) -> None:
         if (run := self.table.current) is None:
             return
-        db = browser(self).store.path
+        db = shell(self).store.path
 
         def submit(values: dict[str, str]) -> None:
             check_name(values["Name"])
@@ -115,7 +122,7 @@ class RunsScreen(Frame):
     async def action_delete(self) -> None:
         if (run := self.table.current) is None:
             return
-        db = browser(self).store.path
+        db = shell(self).store.path
 
         def agreed() -> None:
             self._change("Deleting", lambda: remove(run.id, db=db))
@@ -124,16 +131,13 @@ class RunsScreen(Frame):
         await self.app.push_screen(Question("Delete", question, agreed))
 
     async def action_sweeps(self) -> None:
-        from cyclescope.db.sweeps import SweepStore
-        from cyclescope.tui.sweeps import SweepsScreen
-
-        await self.app.push_screen(SweepsScreen(SweepStore(browser(self).store.path)))
+        await self.app.push_screen(SweepsScreen(SweepStore(shell(self).store.path)))
 
     def action_reload(self) -> None:
         self._change("Reading the runs", lambda: None)
 
     def _change(self, label: str, change: Callable[[], object]) -> None:
-        app = browser(self)
+        app = shell(self)
 
         def work() -> list[RunSummary]:
             change()

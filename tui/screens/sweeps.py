@@ -12,13 +12,15 @@ from cyclescope.api.sweep.results import Row, Sweep, grouped
 from cyclescope.api.wording import accuracy
 from cyclescope.db.sweeps import SweepStore, SweepSummary
 from cyclescope.profiler.errors import InputError
-from cyclescope.tui.charts import heading
-from cyclescope.tui.dialogs import Choice, Picker, Question
+from cyclescope.tui.drawing.charts import heading
+from cyclescope.tui.drawing.pareto import pareto_plot
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import plain, wrapped
-from cyclescope.tui.pareto import pareto_plot
-from cyclescope.tui.screen import Frame, browser, spread
+from cyclescope.tui.screens.run import RunScreen
+from cyclescope.tui.shell import shell
 from cyclescope.tui.widgets.columns import Column, number, words
+from cyclescope.tui.widgets.dialogs import Choice, Picker, Question
+from cyclescope.tui.widgets.frame import Frame, spread
 from cyclescope.tui.widgets.lines import Lines, Page
 from cyclescope.tui.widgets.table import Table
 
@@ -57,7 +59,7 @@ class SweepsScreen(Frame):
         return super().check_action(action, parameters)
 
     def action_reload(self) -> None:
-        browser(self).jobs.start(self, "Reading the sweeps", self.store.summaries, self._take)
+        shell(self).jobs.start(self, "Reading the sweeps", self.store.summaries, self._take)
 
     async def action_open(self) -> None:
         if self.table.current:
@@ -72,7 +74,7 @@ class SweepsScreen(Frame):
             return self.store.summaries()
 
         def agreed() -> None:
-            browser(self).jobs.start(self, "Deleting", work, self._take, cancellable=False)
+            shell(self).jobs.start(self, "Deleting", work, self._take, cancellable=False)
 
         question = f"Delete the sweep {chosen.name}, with its results? Its runs stay."
         await self.app.push_screen(Question("Delete", question, agreed))
@@ -148,7 +150,7 @@ class SweepScreen(Frame):
         def work() -> Sweep:
             return gather(self.store.load(self.summary.id))
 
-        browser(self).jobs.start(self, "Reading the results", work, self._take)
+        shell(self).jobs.start(self, "Reading the results", work, self._take)
 
     def action_turn(self, step: int) -> None:
         self._show(self.place + step)
@@ -173,7 +175,7 @@ class SweepScreen(Frame):
             return
         if row.run_id is None:
             raise InputError("that run was deleted, so only its results are left.")
-        await browser(self).open_run(browser(self).store.summaries([row.run_id])[0])
+        await self.app.push_screen(RunScreen(shell(self).store.summaries([row.run_id])[0]))
 
     async def action_notes(self) -> None:
         if self.sweep:

@@ -12,21 +12,23 @@ from cyclescope.api.diff import Change, Comparison, Side, comparison_of
 from cyclescope.api.opened import on_core
 from cyclescope.api.wording import accuracy
 from cyclescope.db.runs import RunSummary
-from cyclescope.tui.charts import heading
-from cyclescope.tui.dialogs import Choice, Picker
+from cyclescope.profiler.errors import InputError
+from cyclescope.tui.drawing.charts import heading
+from cyclescope.tui.drawing.versus import Pair, pair_columns
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import plain, wrapped
-from cyclescope.tui.screen import Frame, browser
 from cyclescope.tui.session import load_run
-from cyclescope.tui.versus import Pair, pair_columns
+from cyclescope.tui.shell import Shell, shell
 from cyclescope.tui.widgets.columns import tabulate
+from cyclescope.tui.widgets.dialogs import Choice, Picker
+from cyclescope.tui.widgets.frame import Frame
 from cyclescope.tui.widgets.lines import Page
 from cyclescope.tui.widgets.table import Table
 
 
 @dataclass(frozen=True)
-class Question:
-    """A core of None is the one that its run was recorded with."""
+class Sides:
+    """What is compared. A core of None is the one that its run was recorded with."""
 
     runs: tuple[RunSummary, RunSummary]
     cores: tuple[str | None, str | None] = (None, None)
@@ -41,9 +43,9 @@ class CompareScreen(Frame):
         key("r", "pick_region", "Region", "Compare one region, or the calls of one function"),
     ]
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, sides: Sides) -> None:
         super().__init__()
-        self.question = question
+        self.sides = sides
         self.comparison: Comparison | None = None
         self.table: Table[Pair] = Table(lambda pair: pair.name, 3)
         self._summary = Page(lambda width: _page(self.comparison, width) if self.comparison else [])
@@ -54,14 +56,14 @@ class CompareScreen(Frame):
 
     def on_mount(self) -> None:
         self.set_focus(self.table)
-        self._ask(self.question)
+        self._ask(self.sides)
 
     def title_line(self, width: int) -> Text:
         before, after = (
             plain(f"{run.name} #{run.id}", "bold") + plain(f" on {core}" if core else "", "accent")
-            for run, core in zip(self.question.runs, self.question.cores, strict=True)
+            for run, core in zip(self.sides.runs, self.sides.cores, strict=True)
         )
-        region = plain(f"  in {self.question.region}" if self.question.region else "", "accent")
+        region = plain(f"  in {self.sides.region}" if self.sides.region else "", "accent")
         return Text.assemble(("Diff  ", "muted"), before, (" → ", "muted"), after, region)
 
     def status(self) -> Text:
@@ -78,41 +80,41 @@ class CompareScreen(Frame):
         self.table.filter(query)
 
     def action_swap(self) -> None:
-        runs, cores = self.question.runs, self.question.cores
-        self._ask(replace(self.question, runs=(runs[1], runs[0]), cores=(cores[1], cores[0])))
+        runs, cores = self.sides.runs, self.sides.cores
+        self._ask(replace(self.sides, runs=(runs[1], runs[0]), cores=(cores[1], cores[0])))
 
     async def action_pick_core(self) -> None:
-        app = browser(self)
+        app = shell(self)
 
         def choices() -> list[Choice]:
             cores = map(app.registry.core, app.registry.core_files)
             return [Choice("", "as recorded"), *(Choice(c.name, c.name, c.summary) for c in cores)]
 
         def picked(core: str) -> None:
-            self._ask(replace(self.question, cores=(core or None, core or None)))
+            self._ask(replace(self.sides, cores=(core or None, core or None)))
 
         await app.push_screen(Picker("Core for both", choices, picked))
 
     async def action_pick_region(self) -> None:
         def picked(region: str) -> None:
-            self._ask(replace(self.question, region=region or None))
+            self._ask(replace(self.sides, region=region or None))
 
         choices = [Choice("", "whole run"), *self._regions]
         await self.app.push_screen(Picker("Region", choices, picked))
 
-    def _ask(self, question: Question) -> None:
-        app = browser(self)
+    def _ask(self, sides: Sides) -> None:
+        app = shell(self)
 
         def work() -> Comparison:
             before, after = (
                 on_core(app.store, app.registry, load_run(app.store, run.id), core)
-                for run, core in zip(question.runs, question.cores, strict=True)
+                for run, core in zip(sides.runs, sides.cores, strict=True)
             )
-            return comparison_of(before, after, question.region)
+            return comparison_of(before, after, sides.region)
 
         def take(comparison: Comparison) -> None:
-            self.question, self.comparison = question, comparison
-            if question.region is None or not self._regions:
+            self.sides, self.comparison = sides, comparison
+            if sides.region is None or not self._regions:
                 self._regions = _shared(comparison)
             name, *figures = pair_columns("Function", "Own before", "Own after")
             name = replace(name, width=16, stretches=True)
@@ -129,6 +131,25 @@ class CompareScreen(Frame):
             give_up()
 
         app.jobs.start(self, "Comparing", work, take, failed=failed).on_cancel = give_up
+
+
+def rival_picker(
+    app: Shell, before: RunSummary, core: str | None = None, region: str | None = None
+) -> Picker:
+    """Asks which run to compare it with. `core` is for `before` alone."""
+    others = {str(run.id): run for run in app.runs if core or run.id != before.id}
+    if not others:
+        raise InputError("there is no other run to compare with. Record one first.")
+
+    def picked(text: str) -> object:
+        after = others.get(text) or app.store.summaries([text])[0]
+        return app.push_screen(CompareScreen(Sides((before, after), (core, None), region)))
+
+    choices = [
+        Choice(text, f"{run.name} #{text}", f"{run.cycles:>15,} cycles on {run.core}")
+        for text, run in reversed(others.items())
+    ]
+    return Picker(f"Compare {before.name} #{before.id} with", choices, picked)
 
 
 def _shared(comparison: Comparison) -> list[Choice]:

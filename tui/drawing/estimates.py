@@ -6,10 +6,10 @@ from rich.text import Text
 
 from cyclescope.api.wording import accuracy, duration, extension_facts, throughput
 from cyclescope.profiler.rewrite.result import Comparison, Curve, Estimate
-from cyclescope.tui.charts import heading
+from cyclescope.tui.drawing.charts import heading
+from cyclescope.tui.drawing.plot import log_plot
+from cyclescope.tui.drawing.versus import Pair, pair_columns
 from cyclescope.tui.look import action, plain, wrapped
-from cyclescope.tui.plot import log_plot
-from cyclescope.tui.versus import Pair, pair_columns
 from cyclescope.tui.widgets.columns import Column, number, tabulate, words
 
 _EVIDENCE = {

@@ -4,45 +4,52 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
 from textual.widget import Widget
 
+from cyclescope.api.export import export
 from cyclescope.api.wording import accuracy
 from cyclescope.db.runs import RunSummary
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.timing.support import core_target
-from cyclescope.tui.dialogs import Choice, Field, Form, Picker
 from cyclescope.tui.jobs import Job, explain
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import action, plain, wrapped
-from cyclescope.tui.screen import Frame, browser, spread
+from cyclescope.tui.screens.compare import rival_picker
 from cyclescope.tui.session import Session, open_session
+from cyclescope.tui.shell import shell
+from cyclescope.tui.views.code import Code
+from cyclescope.tui.views.flame import Flame
+from cyclescope.tui.views.functions import Functions
+from cyclescope.tui.views.overview import Overview
+from cyclescope.tui.views.timeline import TimelineView
+from cyclescope.tui.views.tree import CallTree
 from cyclescope.tui.views.view import View
+from cyclescope.tui.views.whatif import WhatIf
+from cyclescope.tui.widgets.dialogs import Choice, Field, Form, Picker
+from cyclescope.tui.widgets.frame import Frame, spread
 from cyclescope.tui.widgets.lines import Lines, Page
 
 
 @dataclass(frozen=True)
 class Tab:
-    """`view` names a subclass of View in the module `name` of `views`."""
-
     name: str
-    view: str
+    view: type[View]
     title: str
     meaning: str
 
 
 TABS = (
-    Tab("overview", "Overview", "Overview", "Show the overview"),
-    Tab("functions", "Functions", "Functions", "Show the table of functions"),
-    Tab("tree", "CallTree", "Tree", "Show the call tree"),
-    Tab("flame", "Flame", "Flame", "Show the flame graph"),
-    Tab("code", "Code", "Code", "Show source and assembly"),
-    Tab("timeline", "TimelineView", "Timeline", "Show the timeline, and step through the run"),
-    Tab("whatif", "WhatIf", "What-if", "Ask what an extension would buy"),
+    Tab("overview", Overview, "Overview", "Show the overview"),
+    Tab("functions", Functions, "Functions", "Show the table of functions"),
+    Tab("tree", CallTree, "Tree", "Show the call tree"),
+    Tab("flame", Flame, "Flame", "Show the flame graph"),
+    Tab("code", Code, "Code", "Show source and assembly"),
+    Tab("timeline", TimelineView, "Timeline", "Show the timeline, and step through the run"),
+    Tab("whatif", WhatIf, "What-if", "Ask what an extension would buy"),
 )
 
 
@@ -63,7 +70,6 @@ class RunScreen(Frame):
         self.session: Session | None = None
         self.tab = TABS[0].name
         self.function: str | None = None  # where the cursor last was
-        self.address: int | None = None  # within it, for the code tab
         self._views: dict[str, View] = {}
         self._switching = asyncio.Lock()
         self._came_from: str | None = None
@@ -78,7 +84,7 @@ class RunScreen(Frame):
         return self._tabs, self._waiting
 
     def on_mount(self) -> None:
-        app, run_id = browser(self), self.summary.id
+        app, run_id = shell(self), self.summary.id
         job = app.jobs.start(
             self,
             f"Opening {self.summary.name}",
@@ -137,20 +143,22 @@ class RunScreen(Frame):
         if self.is_active:
             self.app.pop_screen()
 
-    async def action_tab(self, name: str, function: str | None = None) -> None:
+    async def action_tab(
+        self, name: str, function: str | None = None, address: int | None = None
+    ) -> None:
         self.clear_filter()
         self.function = function or (self.view and self.view.function) or self.function
         self.tab, self._came_from = name, None
-        await self._show_tab()
+        await self._show_tab(address)
 
     async def action_next_tab(self, step: int) -> None:
         names = [tab.name for tab in TABS]
         await self.action_tab(names[(names.index(self.tab) + step) % len(names)])
 
     async def action_annotate(self, function: str | None = None, at: int | None = None) -> None:
-        came_from, self.address = self._came_from if self.tab == "code" else self.tab, at
-        await self.action_tab("code", function)
-        self._came_from, self.address = came_from, None
+        came_from = self._came_from if self.tab == "code" else self.tab
+        await self.action_tab("code", function, at)
+        self._came_from = came_from
 
     async def action_annotate_nth(self, place: int) -> None:
         if self.session and self.session.profile.functions:
@@ -190,12 +198,13 @@ class RunScreen(Frame):
 
     async def action_compare(self) -> None:
         if session := self.session:
-            await browser(self).compare(self.summary, session.core, session.profile.region)
+            picker = rival_picker(shell(self), self.summary, session.core, session.profile.region)
+            await self.app.push_screen(picker)
 
     async def action_export(self) -> None:
         if (session := self.session) is None:
             return
-        app, profile = browser(self), session.profile
+        app, profile = shell(self), session.profile
         formats = ", ".join(session.run.registry.exporters)
         fields = [
             Field("File", "Where to write it.", default=f"run{profile.id}.html"),
@@ -203,8 +212,6 @@ class RunScreen(Frame):
         ]
 
         def submit(values: dict[str, str]) -> None:
-            from cyclescope.api.export import export
-
             path = Path(values["File"] or fields[0].default).expanduser()
             if path.exists():
                 raise InputError(f"{path} exists. Give another name.")
@@ -233,7 +240,7 @@ class RunScreen(Frame):
 
     def _change(self, label: str, change: Callable[[Session], Session]) -> None:
         if session := self.session:
-            browser(self).jobs.start(self, label, lambda: change(session), self._take)
+            shell(self).jobs.start(self, label, lambda: change(session), self._take)
 
     def _take(self, session: Session) -> None:
         self.session = session
@@ -244,31 +251,30 @@ class RunScreen(Frame):
         message = plain(explain(error), "bad")
         self._waiting.draw(lambda width: [Text(), *wrapped(message, width)])
 
-    async def _show_tab(self) -> None:
+    async def _show_tab(self, address: int | None = None) -> None:
         """Keys, clicks and jobs all lead here, each from a task of its own."""
         async with self._switching:
             self._tabs.draw()
             try:
                 if self.session and self in self.app.screen_stack:
-                    await self._show_view(self.session)
+                    await self._show_view(self.session, address)
             except Exception as error:
-                browser(self).report(error)
+                shell(self).report(error)
 
-    async def _show_view(self, session: Session) -> None:
+    async def _show_view(self, session: Session, address: int | None) -> None:
         view = self.view
         stale = view is None or view.session is not session
         with self.app.batch_update():
             if view is None:
                 tab = next(tab for tab in TABS if tab.name == self.tab)
-                module = import_module(f"cyclescope.tui.views.{tab.name}")
-                view = self._views[tab.name] = getattr(module, tab.view)(session)
+                view = self._views[tab.name] = tab.view(session)
                 await self.mount(view, after=self._tabs)
             for other in (self._waiting, *self._views.values()):
                 other.display = other is view
             if stale:
                 view.session = session
                 view.show()
-            view.visit(self.function)
+            view.visit(self.function, address)
             if self.focused is None or view not in self.focused.ancestors:
                 self.set_focus(next((each for each in view.query("*") if each.focusable), None))
             self.redraw()

@@ -2,32 +2,25 @@
 
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.widget import Widget
 
 from cyclescope.tui.jobs import Job
 from cyclescope.tui.keys import Keys, key, offered
 from cyclescope.tui.look import action, plain
+from cyclescope.tui.shell import shell
 from cyclescope.tui.widgets.columns import fitted
 from cyclescope.tui.widgets.entry import Entry
 from cyclescope.tui.widgets.lines import Lines
 
-if TYPE_CHECKING:
-    from cyclescope.tui.app import Browser
-
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _RANKS = {"Open": -1, "Filter": 1, "Sort": 2, "Core": 3, "Back": 4, "Region": 5}  # in the key bar
 _ALWAYS_SHOWN = ("app.help", "app.quit")
-
-
-def browser(node: DOMNode) -> "Browser":
-    return cast("Browser", node.app)
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
@@ -103,7 +96,7 @@ class Frame(Screen[None]):
         self.bindings_updated_signal.subscribe(self, lambda _: self._keys.draw())
 
     def on_unmount(self) -> None:
-        browser(self).jobs.drop(self)
+        shell(self).jobs.drop(self)
 
     def redraw(self) -> None:
         for lines in (self._title, self._status, self._keys):
@@ -142,7 +135,7 @@ class Frame(Screen[None]):
         if self._filter_bar.display:
             self.clear_filter()
         elif jobs:
-            browser(self).jobs.cancel(jobs[-1])
+            shell(self).jobs.cancel(jobs[-1])
         elif self.can_leave():
             self.leave()
 
@@ -162,10 +155,10 @@ class Frame(Screen[None]):
     def _jobs(self) -> list[Job]:
         """Those of this screen, of its widgets and of the app."""
         own = {self.app, *self.walk_children(with_self=True)}
-        return [job for job in browser(self).jobs.running if job.owner in own]
+        return [job for job in shell(self).jobs.running if job.owner in own]
 
     def _tick(self) -> None:
-        busy = self.is_current and bool(browser(self).jobs.running)
+        busy = self.is_current and bool(shell(self).jobs.running)
         if busy or self._was_busy:
             self._status.draw()
         self._was_busy = busy

@@ -19,7 +19,7 @@ from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.text import printable
 from cyclescope.tui.keys import NAMES, Keys, key
 from cyclescope.tui.look import action, plain, wrapped
-from cyclescope.tui.screen import browser
+from cyclescope.tui.shell import shell
 from cyclescope.tui.widgets.columns import Column, words
 from cyclescope.tui.widgets.entry import Entry
 from cyclescope.tui.widgets.lines import Lines
@@ -50,7 +50,7 @@ class Dialog(ModalScreen[None]):
             self.app.pop_screen()
 
     def on_unmount(self) -> None:
-        browser(self).jobs.drop(self)
+        shell(self).jobs.drop(self)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
@@ -117,7 +117,7 @@ class Picker(Dialog):
         self.set_focus(self._field)
         if callable(self._choices):
             self.table.empty_text = "Loading…"
-            browser(self).jobs.start(self, "", self._choices, self._offer, failed=self._fail)
+            shell(self).jobs.start(self, "", self._choices, self._offer, failed=self._fail)
         else:
             self._offer(self._choices)
 
@@ -159,7 +159,7 @@ class Picker(Dialog):
             self.app.simulate_key("enter")
 
     def _fail(self, error: BaseException) -> None:
-        browser(self).report(error)
+        shell(self).report(error)
         self._offer(())
 
 

@@ -11,11 +11,12 @@ from textual.content import Content
 from textual.screen import Screen
 
 from cyclescope.profiler.text import printable
-from cyclescope.tui.charts import heading
-from cyclescope.tui.dialogs import Dialog
+from cyclescope.tui.drawing.charts import heading
 from cyclescope.tui.keys import Keys, key, offered
 from cyclescope.tui.look import wrapped
-from cyclescope.tui.screen import Frame, browser
+from cyclescope.tui.shell import shell
+from cyclescope.tui.widgets.dialogs import Dialog
+from cyclescope.tui.widgets.frame import Frame
 from cyclescope.tui.widgets.lines import Page
 from cyclescope.tui.widgets.table import matches
 
@@ -69,7 +70,7 @@ class Commands(Provider):
             yield Hit(1 / (1 + place), _display(title, shown), run, title)
 
     def _keys(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
-        app = browser(self.screen)
+        app = shell(self.screen)
         for each in offered(self.screen):
             if each.binding.tooltip and "command_palette" not in each.binding.action:
                 run = partial(app.run_action, each.binding.action, each.node)

@@ -10,7 +10,7 @@ from rich.text import Text
 from cyclescope.api.opened import OpenRun
 from cyclescope.api.timeline import Slice, Step, Steps, Timeline
 from cyclescope.api.wording import percent
-from cyclescope.tui.charts import frame
+from cyclescope.tui.drawing.charts import frame
 from cyclescope.tui.look import frame_style, plain
 from cyclescope.tui.widgets.columns import Column
 

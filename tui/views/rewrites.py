@@ -12,8 +12,9 @@ from textual.widget import Widget
 from cyclescope.profiler.rewrite.result import Estimate, Listing
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import plain
-from cyclescope.tui.screen import Frame, browser
+from cyclescope.tui.shell import shell
 from cyclescope.tui.widgets.columns import Column, number, words
+from cyclescope.tui.widgets.frame import Frame
 from cyclescope.tui.widgets.table import Table
 
 _LEAST_MATCH = 6
@@ -82,7 +83,7 @@ class RewritesScreen(Frame):
         self._shown = block
         self.lines.fill([], [])
         self.redraw_status()
-        browser(self).jobs.start(
+        shell(self).jobs.start(
             self, "Aligning", lambda: aligned(block) if block else [], self._take
         )
 

@@ -1,0 +1,1 @@
+"""Figures as lines of text. Nothing here knows of the app."""

@@ -1,0 +1,1 @@
+"""The full screens, and the dialogs that lead to them."""
