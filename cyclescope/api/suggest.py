@@ -42,5 +42,7 @@ def suggest(
     scope = opened.scope(region)
     regions = {scope.name: scope.address} if scope.name and scope.address is not None else {}
     limits = Limits(reads, writes, max_area)
-    found = suggest_for(opened.stored.recording, opened.core, limits, scope.name, regions, progress)
-    return Suggestions(opened.core.spec, scope.name, opened.breakdown(scope.address).cycles, found)
+    baseline, found = suggest_for(
+        opened.stored.recording, opened.core, limits, scope.name, regions, progress
+    )
+    return Suggestions(opened.core.spec, scope.name, baseline, found)

@@ -17,8 +17,7 @@ from cyclescope.profiler.timing.causes import COLUMN
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.model import time_flow
 from cyclescope.profiler.timing.result import Timing
-from cyclescope.profiler.trace.events import Prober
-from cyclescope.profiler.trace.flow import Flow, Link
+from cyclescope.profiler.trace.flow import Block, Flow, Link
 
 _PASSES = 1024  # back to back, so that filling the pipeline and the caches counts for nothing
 # The same data is touched and the same loops end, so these stay with the recorded links in full.
@@ -26,10 +25,9 @@ _KEPT = [COLUMN["dcache-miss"], COLUMN["mispredict"]]
 
 
 def time_batched(
-    flow: Flow, batches: Sequence[Batch], core: Core, prober: Prober
+    flow: Flow, timing: Timing, batches: Sequence[Batch], core: Core
 ) -> tuple[Flow, Timing]:
     """The flow with lower counts and a further link for each batch's code, and its timing."""
-    timing = time_flow(flow, core, prober)
     if not batches:
         return flow, timing
     removed: Counter[int] = Counter()
@@ -44,19 +42,7 @@ def time_batched(
     code = [(batch.context, *each) for batch in batches for each in batch.code]
     blocks = tuple(dict.fromkeys(block for _, block, _ in code))
     places = {block: place for place, block in enumerate(blocks)}
-    looped = replace(
-        flow,
-        blocks=blocks,
-        links=tuple(Link(0, place, block.address, _PASSES) for block, place in places.items()),
-        divisions=(),
-        paths=tuple((place,) for place in places.values()),
-        stream=lambda: iter([np.arange(len(blocks), dtype=np.uint32).repeat(_PASSES)]),
-    )
-    hits = core.memory
-    if hits.dcache:
-        miss = hits.miss if hits.icache else None
-        hits = msgspec.structs.replace(hits, dcache=0, ram_wait=0, miss=miss)
-    steady = time_flow(looped, msgspec.structs.replace(core, memory=hits))
+    steady = _steady(flow, blocks, core)
     added = []
     for context, block, count in code:
         links.append(Link(context, len(flow.blocks) + places[block], block.address, count))
@@ -75,3 +61,20 @@ def time_batched(
         cycles[number] = by_op(number).sum(axis=0)
     batched = replace(flow, blocks=flow.blocks + blocks, links=tuple(links))
     return batched, Timing(timing.causes, cycles, by_op, timing.assumptions)
+
+
+def _steady(flow: Flow, blocks: tuple[Block, ...], core: Core) -> Timing:
+    """Each block as a loop of its own, whose data is all in the cache."""
+    looped = replace(
+        flow,
+        blocks=blocks,
+        links=tuple(Link(0, n, block.address, _PASSES) for n, block in enumerate(blocks)),
+        divisions=(),
+        paths=tuple((n,) for n in range(len(blocks))),
+        stream=lambda: iter([np.arange(len(blocks), dtype=np.uint32).repeat(_PASSES)]),
+    )
+    hits = core.memory
+    if hits.dcache:
+        miss = hits.miss if hits.icache else None
+        hits = msgspec.structs.replace(hits, dcache=0, ram_wait=0, miss=miss)
+    return time_flow(looped, msgspec.structs.replace(core, memory=hits))

@@ -9,7 +9,6 @@ import msgspec
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.errors import InputError, PluginError
 from cyclescope.profiler.record import Recording
-from cyclescope.profiler.rewrite.batches import time_batched
 from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.designs import Offer, Request, offers
 from cyclescope.profiler.rewrite.extension import CoreChange, Instruction, Pass, Replacement
@@ -78,7 +77,7 @@ def _attempt(scene: Scene, progress: Callable[[str], None], chosen: Sequence[Off
     if scene.flow is not earlier:
         scene = _after(scene, chosen[0], inline_remains(scene, earlier), changes)
     scene = _run_passes(_run_passes(scene, changes, "late"), changes, "final")
-    flow, timing = time_batched(scene.flow, scene._batches, scene.core, scene.prober)
+    flow, timing = scene._timed(scene.flow)
     return Trial(replace(scene, flow=flow), timing, changes)
 
 

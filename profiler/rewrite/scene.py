@@ -16,6 +16,7 @@ from cyclescope.profiler.rewrite.dataflow.analysis import Analysis, analysis_of
 from cyclescope.profiler.rewrite.emit import return_op
 from cyclescope.profiler.rewrite.result import Batch
 from cyclescope.profiler.timing.core import Core
+from cyclescope.profiler.timing.result import Timing
 from cyclescope.profiler.trace.events import Prober
 from cyclescope.profiler.trace.flow import Block, Flow
 
@@ -74,8 +75,7 @@ class Scene:
 
     def live_after(self, block: Block) -> frozenset[str]:
         """The registers whose values are used after a block, on any recorded path."""
-        live = self._analysis.liveness.after[block.address]
-        return frozenset(name for name in live if not name.startswith("@"))
+        return self._analysis.liveness.registers_after[block.address]
 
     def constants(self, block: Block) -> Mapping[str, int]:
         """The registers that hold one known value whenever the block is entered."""
@@ -90,8 +90,7 @@ class Scene:
 
     def cycles(self, flow: Flow | None = None, batches: Sequence[Batch] = ()) -> int:
         """The region's cycles on the core, for the flow so far or for another."""
-        batches = (*self._batches, *batches)
-        flow, timing = time_batched(flow or self.flow, batches, self.core, self.prober)
+        flow, timing = self._timed(flow or self.flow, batches)
         rows = timing.cycles.sum(axis=1).tolist()
         return sum(
             row for row, link in zip(rows, flow.links, strict=True) if self.inside[link.context]
@@ -153,6 +152,10 @@ class Scene:
     @property
     def _analysis(self) -> Analysis:
         return analysis_of(self._recording)
+
+    def _timed(self, flow: Flow, batches: Sequence[Batch] = ()) -> tuple[Flow, Timing]:
+        timing = self._analysis.timing_of(flow, self.core)
+        return time_batched(flow, timing, (*self._batches, *batches), self.core)
 
     def _returns_from(self, context: int, within: Sequence[bool]) -> set[int]:
         """Where a return lands if it leaves the outermost call that holds `context`."""

@@ -58,10 +58,11 @@ class BlockRewriter:
 
     def __init__(self, analysis: Analysis, block: Block) -> None:
         self._analysis, self._block = analysis, block
-        self.plain = Matcher(lift(analysis, block))
         self._emitter = Emitter(analysis.target, block.address, block.ops[0].thumb)
 
     def rewrite(self, datapaths: Sequence[Datapath], core: Core) -> Outcome:
+        if not _multiplies(self._block.ops) and all(each.logic.multiplies for each in datapaths):
+            return Outcome(reason=_kind_of_code(self._block.ops) or "it has no multiplication")
         coverings = list(self._coverings(datapaths, core))
         refuted = tuple(dict.fromkeys(each for c in coverings for each in c.refuted))
         reason = self._no_match(datapaths, refuted)
@@ -102,7 +103,13 @@ class BlockRewriter:
         return Rewritten(ops, while_looping(ops), sites, self._fused(covering))
 
     @cached_property
+    def plain(self) -> Matcher:
+        """For the block as compiled."""
+        return Matcher(lift(self._analysis, self._block))
+
+    @cached_property
     def ordered(self) -> Matcher | None:
+        """For the block with its sums in order, if it has any to order."""
         graph = normalised(self.plain.graph)
         return Matcher(graph) if graph else None
 
@@ -170,13 +177,8 @@ class BlockRewriter:
             return f"{refuted[0].name} agrees with the code on most inputs, but not on all"
         if any(self.plain.matches(datapath.logic) for datapath in datapaths):
             return "it matches, but would save no cycles"
-        if 2 * sum(op.kind in (Kind.SIMD, Kind.FLOAT) for op in ops) > len(ops):
-            return "it is vector or floating-point code"
-        if 2 * sum(op.access is not None for op in ops) > len(ops):
-            return "it is mostly loads and stores"
-        multiplies = any(op.kind is Kind.MUL for op in ops)
-        if not multiplies and all(datapath.logic.multiplies for datapath in datapaths):
-            return "it has no multiplication"
+        if reason := _kind_of_code(ops):
+            return reason
         if len(ops) <= 4:
             return "its work is split over short blocks, and a match lies within one"
         return "nothing in it computes what the new instructions do"
@@ -187,6 +189,19 @@ def price(op: Op, core: Core) -> float:
     known = encoder_for(core).price(op)
     busy = max(known.cycles, known.interval)
     return busy + (1 - _HIDDEN_LATENCY) * max(0, known.latency - busy)
+
+
+def _multiplies(ops: Sequence[Op]) -> bool:
+    return any(op.kind is Kind.MUL for op in ops)
+
+
+def _kind_of_code(ops: Sequence[Op]) -> str:
+    """Why no instruction is likely to fit, if that shows in the mix."""
+    if 2 * sum(op.kind in (Kind.SIMD, Kind.FLOAT) for op in ops) > len(ops):
+        return "it is vector or floating-point code"
+    if 2 * sum(op.access is not None for op in ops) > len(ops):
+        return "it is mostly loads and stores"
+    return ""
 
 
 def _carries(graph: Graph) -> int:

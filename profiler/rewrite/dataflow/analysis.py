@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 from cyclescope.profiler.isa.expr import Semantics
@@ -17,6 +17,7 @@ from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.model import time_flow
 from cyclescope.profiler.timing.result import Timing
 from cyclescope.profiler.trace.custom import InstructionSet
+from cyclescope.profiler.trace.flow import Flow
 
 _T = TypeVar("_T")
 _MOST_REMEMBERED = 50_000
@@ -32,12 +33,18 @@ class Analysis:
         self.made: dict[Op, Line] = {}  # the instructions that rewrites made
         self._instructions = InstructionSet(self.target, recording.launch.custom)
         self._remembered: dict[Hashable, Any] = {}
-        self.timing: Callable[[Core], Timing] = lru_cache(maxsize=8)(self._timing)
+        # Of the run as recorded, on a core; and of the last few rewrites, which are large.
+        self.timing: Callable[[Core], Timing] = lru_cache(8)(partial(self._time, self.flow))
+        self._rewritten_timing = lru_cache(2)(self._time)
 
     def semantics(self, op: Op) -> Semantics | None:
         if op.encoding:
             return self._instructions.semantics(op)
         return self.made[op].semantics() if op in self.made else None
+
+    def timing_of(self, flow: Flow, core: Core) -> Timing:
+        """A long run takes a second to time, and a what-if asks about one flow several times."""
+        return self.timing(core) if flow is self.flow else self._rewritten_timing(flow, core)
 
     def remember(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """The result of `compute`, which is called only once for a key."""
@@ -69,7 +76,7 @@ class Analysis:
 
     @cached_property
     def liveness(self) -> Liveness:
-        return Liveness(self.paths, self.slots)
+        return Liveness(self.paths, lambda: self.slots)
 
     @cached_property
     def return_addresses(self) -> dict[int, set[int]]:
@@ -81,8 +88,8 @@ class Analysis:
                 found[link.context].add(block.end)
         return found
 
-    def _timing(self, core: Core) -> Timing:
-        return time_flow(self.flow, core, self.recording.prober)
+    def _time(self, flow: Flow, core: Core) -> Timing:
+        return time_flow(flow, core, self.recording.prober)
 
 
 @lru_cache(maxsize=8)

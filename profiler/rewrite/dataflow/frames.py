@@ -108,7 +108,7 @@ def confirm_slots(
     addresses = np.array(sorted(likely), np.uint64)
     slots = np.array([numbers[likely[address]] for address in sorted(likely)])
     seen, shared = set[int](), set[int]()
-    for events in prober(Probe(memory=True, windows=tuple(sample_windows(instructions)))):
+    for events in prober(Probe(memory=True, windows=sample_windows(instructions))):
         place = np.searchsorted(addresses, events["pc"]).clip(max=len(addresses) - 1)
         owners = np.where(addresses[place] == events["pc"], slots[place], -1)
         writers, readers = _writers_and_readers(events, owners, word)
@@ -120,13 +120,11 @@ def confirm_slots(
     return {address: slot[1] for address, slot in likely.items() if numbers[slot] in private}
 
 
-def sample_windows(instructions: int) -> Iterator[Window]:
+def sample_windows(instructions: int) -> tuple[Window, ...]:
     """All of a short run, or stretches that are spread over a long one."""
-    stride = min(instructions, _HORIZON) // _WINDOWS
-    if stride <= _WINDOW_LENGTH:
-        yield Window(0, instructions)
-    else:
-        yield from (Window(number * stride, _WINDOW_LENGTH) for number in range(_WINDOWS))
+    if instructions <= _WINDOWS * _WINDOW_LENGTH:
+        return (Window(0, instructions),)
+    return Window(0, min(instructions, _HORIZON)).spread(_WINDOWS, _WINDOW_LENGTH)
 
 
 def _writers_and_readers(

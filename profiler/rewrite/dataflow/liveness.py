@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 
 from cyclescope.profiler.isa.op import Op, Transfer
 from cyclescope.profiler.rewrite.dataflow.paths import Paths
@@ -15,7 +16,8 @@ _NONE: Names = frozenset()
 class Liveness:
     """A function also keeps what the calling convention says, whether or not its callers care."""
 
-    def __init__(self, paths: Paths, slots: Mapping[int, str]) -> None:
+    def __init__(self, paths: Paths, slots: Callable[[], Mapping[int, str]]) -> None:
+        """Finding the `slots` executes the run again, so it waits until they are needed."""
         self._paths, self._slots = paths, slots
         self._saved = frozenset(paths.target.callee_saved)
         # Arm's sticky flag q would chain every multiply-accumulate to the next, for no reader.
@@ -24,10 +26,15 @@ class Liveness:
         # What the code from each block on takes from its function's caller.
         self.taken = self._solve(self._without_saves, self._taken_after)
         registers = self._solve(self._registers, self._registers_after)
+        self.registers_after = {at: self._registers_after(at, registers) for at in paths.blocks}
+
+    @cached_property
+    def after(self) -> dict[int, Names]:
+        """The registers and the slots that are live after each block."""
         spills = self._solve(self._spills, self._spills_after)
-        self.after: dict[int, Names] = {
-            address: self._registers_after(address, registers) | self._spills_after(address, spills)
-            for address in paths.blocks
+        return {
+            address: registers | self._spills_after(address, spills)
+            for address, registers in self.registers_after.items()
         }
 
     def before(self, ops: Sequence[Op], live: Names) -> Names:
@@ -61,10 +68,10 @@ class Liveness:
         return reads, writes
 
     def _spills(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
-        if op.address not in self._slots:
+        slot = self._slots().get(op.address)
+        if slot is None:
             return (), ()
-        slot = (self._slots[op.address],)
-        return (slot, ()) if op.form == "load" else ((), slot)
+        return ((slot,), ()) if op.form == "load" else ((), (slot,))
 
     def _taken_after(self, address: int, before: Mapping[int, Names]) -> Names:
         """Towards what a function takes from its caller, but for registers that it just saves."""

@@ -13,6 +13,7 @@ from cyclescope.profiler.record import Recording
 from cyclescope.profiler.rewrite.designs import resolve
 from cyclescope.profiler.rewrite.estimate import estimate
 from cyclescope.profiler.rewrite.extension import Instruction, as_extension
+from cyclescope.profiler.rewrite.result import Estimate
 from cyclescope.profiler.rewrite.scene import Scene
 from cyclescope.profiler.rewrite.semantics.datapath import (
     MOST_OPERANDS,
@@ -72,15 +73,19 @@ def suggest(
     region: str | None = None,
     regions: Mapping[str, int] | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> tuple[Candidate, ...]:
-    """The best first. `progress` is told how many candidates were tried, and of how many."""
+) -> tuple[int, tuple[Candidate, ...]]:
+    """The cycles as recorded, and the candidates, the best first.
+
+    `progress` is told how many were tried, and of how many.
+    """
     if not (1 <= limits.reads <= MOST_OPERANDS and 1 <= limits.writes <= 3):
         raise InputError(f"an instruction reads 1 to {MOST_OPERANDS} registers, and writes 1 to 3.")
     if limits.area is not None and limits.area < 1:
         raise InputError(f"the area must be at least 1 gate equivalent, not {limits.area}.")
     scene = Scene(recording.flow, core, regions[region] if region and regions else None, recording)
     drafts = list(_drafts(mine(scene, limits.reads, limits.writes), limits))
-    chosen = _shortlist(drafts, _MATTERS * scene.cycles())
+    baseline = scene.cycles()
+    chosen = _shortlist(drafts, _MATTERS * baseline)
     found, names = [], Counter[str]()
     for number, draft in enumerate(chosen):
         if progress:
@@ -91,26 +96,26 @@ def suggest(
         source = _plugin(name, draft.summary, draft.phrased)
         requests = resolve([name], [as_extension(_load(source, name))])
         result = estimate(recording, core, requests, region, regions)
-        gains = sorted(result.functions, key=lambda each: each.cycles - each.baseline_cycles)
         if result.cycles < result.baseline_cycles:
-            found.append(
-                Candidate(
-                    *(
-                        name,
-                        draft.summary,
-                        result.speedup,
-                        result.area_ge or 0,
-                        draft.phrased.latency,
-                    ),
-                    reads=draft.datapath.general_reads,
-                    writes=draft.datapath.general_writes,
-                    sites=len(result.extensions[0].sites),
-                    functions=tuple(f.name for f in gains if f.cycles < f.baseline_cycles),
-                    semantics="\n".join(draft.phrased.body),
-                    plugin=source,
-                )
-            )
-    return tuple(sorted(found, key=lambda each: (-each.speedup, each.area_ge)))
+            found.append(_candidate(name, source, draft, result))
+    return baseline, tuple(sorted(found, key=lambda each: (-each.speedup, each.area_ge)))
+
+
+def _candidate(name: str, source: str, draft: _Draft, result: Estimate) -> Candidate:
+    gains = sorted(result.functions, key=lambda each: each.cycles - each.baseline_cycles)
+    return Candidate(
+        name=name,
+        summary=draft.summary,
+        speedup=result.speedup,
+        area_ge=result.area_ge or 0,
+        latency=draft.phrased.latency,
+        reads=draft.datapath.general_reads,
+        writes=draft.datapath.general_writes,
+        sites=len(result.extensions[0].sites),
+        functions=tuple(each.name for each in gains if each.cycles < each.baseline_cycles),
+        semantics="\n".join(draft.phrased.body),
+        plugin=source,
+    )
 
 
 def _drafts(leads: Sequence[Lead], limits: Limits) -> Iterator[_Draft]:
