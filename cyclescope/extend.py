@@ -1,9 +1,12 @@
-"""The public API for plugins. The built-in extensions import nothing else."""
+"""The public API for plugins. The built-in ones import nothing else.
+
+docs/plugin-api.md describes every name, and tests/api/surface.txt pins them.
+"""
 
 from cyclescope.profiler.errors import CheckError, InputError, unknown
 from cyclescope.profiler.exporter import CallSite, ExportedRun, Exporter, PathSource
 from cyclescope.profiler.hooks import hookimpl
-from cyclescope.profiler.isa.expr import Expr, Operator, Semantics, Store
+from cyclescope.profiler.isa.expr import Expr, Operator, Semantics
 from cyclescope.profiler.isa.op import Access, Cost, Kind, Op, Transfer
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.rewrite.area import Area
@@ -37,7 +40,7 @@ from cyclescope.profiler.timing.schedule import reschedule
 from cyclescope.profiler.timing.widen import widen
 from cyclescope.profiler.tomlfile import load_toml
 from cyclescope.profiler.trace.events import EventKind, Events, Probe, Window
-from cyclescope.profiler.trace.flow import Block, Flow, Link
+from cyclescope.profiler.trace.flow import Block, Flow
 from cyclescope.profiler.workload import BuildRequest, Program, Region, Workload
 
 __all__ = [
@@ -68,7 +71,6 @@ __all__ = [
     "Instruction",
     "Integer",
     "Kind",
-    "Link",
     "Op",
     "Operator",
     "Options",
@@ -83,7 +85,6 @@ __all__ = [
     "Scene",
     "Semantics",
     "Site",
-    "Store",
     "Target",
     "Throughput",
     "Transfer",

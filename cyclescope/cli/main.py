@@ -45,7 +45,7 @@ def execute(arguments: list[str]) -> int:
     debug = "--debug" in arguments
     try:
         own = [argument for argument in arguments if argument != "--debug"]
-        _application()(own, prog_name="cyclescope", obj=guest_arguments)
+        application()(own, prog_name="cyclescope", obj=guest_arguments)
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except BrokenPipeError:
@@ -74,18 +74,18 @@ def _report(error: Exception) -> int:
     return 2 if expected and not isinstance(error, CheckError) else 1
 
 
-def _application() -> Any:
-    application = typer.Typer(
+def application() -> Any:
+    app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,  # Rich's help takes longer to import than all the rest
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    application.callback()(_top_level)
+    app.callback()(_top_level)
     for name in COMMANDS:
-        application.command(name)(import_module(f"cyclescope.cli.{name}").command)
-    return typer.main.get_command(application)
+        app.command(name)(import_module(f"cyclescope.cli.{name}").command)
+    return typer.main.get_command(app)
 
 
 def _print_version(wanted: bool) -> None:
