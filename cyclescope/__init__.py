@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from cyclescope.api.show import show as show
     from cyclescope.api.suggest import Suggestions as Suggestions
     from cyclescope.api.suggest import suggest as suggest
-    from cyclescope.api.sweep.results import Sweep as Sweep
+    from cyclescope.api.sweep.report.sweep import Sweep as Sweep
     from cyclescope.api.sweep.run import sweep as sweep
     from cyclescope.profiler.errors import CheckError as CheckError
     from cyclescope.profiler.errors import CyclescopeError as CyclescopeError
@@ -49,7 +49,7 @@ _MODULES = {
     "api.runs": ("runs",),
     "api.show": ("show", "Profile"),
     "api.suggest": ("suggest", "Suggestions"),
-    "api.sweep.results": ("Sweep",),
+    "api.sweep.report.sweep": ("Sweep",),
     "api.sweep.run": ("sweep",),
     "profiler.errors": ("CyclescopeError", "InputError", "CheckError", "PluginError", "StoreError"),
     "profiler.rewrite.result": ("Estimate",),

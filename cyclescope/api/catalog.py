@@ -85,7 +85,7 @@ def _formats(registry: Registry) -> list[Entry]:
 
 
 def _studies(registry: Registry) -> list[Entry]:
-    from cyclescope.api.sweep.study import shipped_studies
+    from cyclescope.api.sweep.study.locate import shipped_studies
 
     entries = []
     for name, path in shipped_studies().items():

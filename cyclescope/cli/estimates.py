@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from cyclescope.api.wording import accuracy, extension_facts, percent, throughput
-from cyclescope.cli.curves import print_curves
+from cyclescope.cli.batches import print_curves
 from cyclescope.cli.output import print_line, print_table
 from cyclescope.profiler.rewrite.result import Comparison, Estimate, Listing
 

@@ -12,7 +12,8 @@ from cyclescope.cli import options as o
 from cyclescope.profiler.errors import InputError
 
 if TYPE_CHECKING:
-    from cyclescope.api.sweep.results import PartOutline, Sweep
+    from cyclescope.api.sweep.report.sweep import Sweep
+    from cyclescope.api.sweep.results import PartOutline
 
 _FORMATS = "table (the default), csv, markdown, latex, svg or json."
 _MOST_SERIES = 6
@@ -46,7 +47,7 @@ def command(
 ) -> None:
     """Time every design of a study, and find the Pareto front. Run it again to resume."""
     from cyclescope.api.files import write_whole
-    from cyclescope.api.sweep.formats import format_named
+    from cyclescope.api.sweep.report.formats import format_named
     from cyclescope.api.sweep.run import sweep
     from cyclescope.cli.output import print_json
     from cyclescope.db.connection import database_path
@@ -80,7 +81,7 @@ def command(
 
 def _files(outputs: Sequence[str], chosen: str | None) -> dict[Path, str]:
     """Checked now, and not after the work. `-` is standard output, which is the default."""
-    from cyclescope.api.sweep.formats import format_of
+    from cyclescope.api.sweep.report.formats import format_of
 
     paths = [Path(each).expanduser() for each in outputs if each != "-"]
     for path in paths:
@@ -118,7 +119,8 @@ def _watching() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def _print(result: "Sweep", every_row: bool) -> None:
-    from cyclescope.api.sweep.tables import notes_of, tables_of
+    from cyclescope.api.sweep.report.notes import notes_of
+    from cyclescope.api.sweep.report.tables import tables_of
     from cyclescope.cli.output import print_line, print_table
 
     print_line(": ".join(filter(None, (result.name, result.summary))), "bold")
@@ -137,7 +139,7 @@ def _print(result: "Sweep", every_row: bool) -> None:
 
 
 def _plot(result: "Sweep", part: "PartOutline") -> None:
-    from cyclescope.api.sweep.tables import batch_curve, place_of, plotted, staircase
+    from cyclescope.api.sweep.report.plots import batch_curve, place_of, plotted, staircase
     from cyclescope.cli.output import print_line
     from cyclescope.cli.plot import Axis, Series, print_plot
 
@@ -167,7 +169,7 @@ def _plot(result: "Sweep", part: "PartOutline") -> None:
 
 
 def _report(result: "Sweep", stored: bool, with_notices: bool) -> None:
-    from cyclescope.api.sweep.tables import failure_lines
+    from cyclescope.api.sweep.report.notes import failure_lines
     from cyclescope.cli.output import print_notices
 
     print_notices(result.notices if with_notices else ())

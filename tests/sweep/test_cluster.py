@@ -12,7 +12,7 @@ import pytest
 from distributed import Client
 
 import cyclescope
-from cyclescope.api.sweep import cluster, shipping
+from cyclescope.api.sweep.workers import cluster, shipping
 from tests.sweep.support import row_of, write_study
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"

@@ -13,7 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import cyclescope
-from cyclescope.api.sweep.results import cheapest, cheapest_for_all, front
+from cyclescope.api.sweep.contests import cheapest, cheapest_for_all, front
 from cyclescope.profiler.rewrite.result import BatchPoint, Curve, Throughput
 from tests.db.support import sql
 

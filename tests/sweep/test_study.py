@@ -5,7 +5,8 @@ import re
 import pytest
 
 import cyclescope
-from cyclescope.api.sweep.study import read_study, shipped_studies
+from cyclescope.api.sweep.study.locate import shipped_studies
+from cyclescope.api.sweep.study.read import read_study
 from cyclescope.profiler.errors import InputError
 
 X = 'workloads = ["x25519"]\n'
@@ -41,7 +42,7 @@ def designs(study):
 
 def meaning(study):
     (part,) = study.parts
-    builds = [(b.name, b.recipe, [each.name for each in b.operations]) for b in part.builds]
+    builds = [(b.name, b.options, [each.name for each in b.operations]) for b in part.builds]
     return builds, part.cores, part.seeds, part.designs
 
 
@@ -152,7 +153,7 @@ def test_an_entry_waits_for_its_variable(read, tmp_path):
     assert [build.name for build in without.parts[0].builds] == ["p256"]
     assert "--set ssl=PATH" in without.outline.notices[0]
     build = read(text, SSL=tmp_path).parts[0].builds[1]
-    assert (build.name, build.recipe.subject) == (
+    assert (build.name, build.options.subject) == (
         "wolfssl:source=${ssl}",
         (f"wolfssl:source={tmp_path}",),
     )

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from rich.text import Text
 
+from cyclescope.api.sweep.report.plots import place_of, staircase
 from cyclescope.api.sweep.results import Row
-from cyclescope.api.sweep.tables import place_of, staircase
 from cyclescope.api.wording import short
 
 _MARGIN = 8

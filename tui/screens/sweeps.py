@@ -6,9 +6,10 @@ from typing import ClassVar
 from rich.text import Text
 from textual.widget import Widget
 
-from cyclescope.api.sweep import tables
 from cyclescope.api.sweep.gather import gather
-from cyclescope.api.sweep.results import Row, Sweep, grouped
+from cyclescope.api.sweep.report import cells, notes
+from cyclescope.api.sweep.report.sweep import Sweep
+from cyclescope.api.sweep.results import Row, grouped
 from cyclescope.api.wording import accuracy
 from cyclescope.db.sweeps import SweepStore, SweepSummary
 from cyclescope.profiler.errors import InputError
@@ -105,7 +106,7 @@ class SweepScreen(Frame):
         self.contests: dict[str, list[Row]] = {}
         self.place, self.only_front = 0, False
         self.plot = Lines(self._plot, id="front")
-        self.table: Table[Row] = Table(lambda r: f"{tables.design(r)} {r.build}", 1, self._moved)
+        self.table: Table[Row] = Table(lambda r: f"{cells.design(r)} {r.build}", 1, self._moved)
 
     @property
     def contest(self) -> tuple[str, list[Row]]:
@@ -132,7 +133,7 @@ class SweepScreen(Frame):
             return Text()
         if row.warnings:
             return plain(row.warnings[0], "warning")
-        about = tables.design(row), row.evidence, row.build, accuracy(row.validation)
+        about = cells.design(row), row.evidence, row.build, accuracy(row.validation)
         return plain(" · ".join(about), "muted")
 
     def can_filter(self) -> bool:
@@ -226,8 +227,8 @@ class NotesScreen(Frame):
 
     def _lines(self, width: int) -> list[Text]:
         sections = {
-            "Failures": tables.failure_lines(self.sweep),
-            "Notes": tables.notes_of(self.sweep),
+            "Failures": notes.failure_lines(self.sweep),
+            "Notes": notes.notes_of(self.sweep),
             "Assumptions": self.sweep.assumptions,
         }
         lines = []
@@ -261,13 +262,13 @@ _SWEEP_COLUMNS: list[Column[SweepSummary]] = [
 _RATE: Column[Row] = number("Ops/s", _rate)
 _FIGURES: list[Column[Row]] = [
     Column("", lambda row: Text("●" * row.pareto, "accent"), width=1),
-    Column("Speedup", lambda row: tables.times(row.speedup), lambda r: r.speedup or 0, True),
-    Column("Area GE", tables.area, lambda row: row.area_ge or 0, figures=True),
+    Column("Speedup", lambda row: cells.times(row.speedup), lambda r: r.speedup or 0, True),
+    Column("Area GE", cells.area, lambda row: row.area_ge or 0, figures=True),
     number("Cycles", lambda row: row.cycles, spare=1),
-    words("Over seeds", tables.speedup_range, "muted", spare=2),
+    words("Over seeds", cells.speedup_range, "muted", spare=2),
 ]
 _BUILD: list[Column[Row]] = [words("Build", lambda row: row.build, width=30, stretches=True)]
 _DESIGN: list[Column[Row]] = [
     words("Build", lambda row: row.build, "muted", most=30, spare=3),
-    words("Design", tables.design, width=40, stretches=True),
+    words("Design", cells.design, width=40, stretches=True),
 ]

@@ -1,5 +1,5 @@
 """Design-space sweeps.
 
-study.py reads a study, plan.py turns it into points, and dispatch.py hands those to the workers of
-local.py or cluster.py. results.py gathers what was stored, and tables.py lays it out.
+run.py leads through the rest. study/ reads a study, plan.py turns it into points, and dispatch.py
+hands those to workers/. gather.py adds what was stored up into rows, and report/ lays them out.
 """

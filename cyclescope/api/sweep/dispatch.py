@@ -11,9 +11,17 @@ from cyclescope.api.common import storable
 from cyclescope.api.saving import save_run
 from cyclescope.api.sweep.measure import Measure
 from cyclescope.api.sweep.plan import Point, Source
-from cyclescope.api.sweep.pool import Lost, Pool
-from cyclescope.api.sweep.shipping import Parcel
-from cyclescope.api.sweep.worker import Captured, Evaluate, Job, Lacking, Reply, Unfit, portable
+from cyclescope.api.sweep.workers.jobs import (
+    Captured,
+    Evaluate,
+    Job,
+    Lacking,
+    Reply,
+    Unfit,
+    portable,
+)
+from cyclescope.api.sweep.workers.pool import Lost, Pool
+from cyclescope.api.sweep.workers.shipping import Parcel
 from cyclescope.api.verdict import check_answers
 from cyclescope.db.store import Store, StoredRun
 from cyclescope.db.sweeps import SweepResult, SweepStore
@@ -51,12 +59,8 @@ class Dispatcher:
     def __init__(self, store: Store, pool: Pool, told: Callable[[int], object]) -> None:
         """`told` hears of the results since it was last called, and may raise to stop the work."""
         self.recorded = self.computed = 0
-        self._store, self._sweeps, self._pool, self._told = (
-            store,
-            SweepStore(store.path),
-            pool,
-            told,
-        )
+        self._store, self._sweeps = store, SweepStore(store.path)
+        self._pool, self._told = pool, told
         self._unclaimed: deque[_Queue] = deque()
         self._held: dict[Hashable, _Queue] = {}
         self._sent: dict[Hashable, _Sent] = {}

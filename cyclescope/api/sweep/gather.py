@@ -8,15 +8,14 @@ from statistics import fmean
 
 import msgspec
 
+from cyclescope.api.sweep.contests import contests, front
 from cyclescope.api.sweep.measure import Measure
+from cyclescope.api.sweep.report.sweep import Sweep
 from cyclescope.api.sweep.results import (
     Failure,
     Outline,
     PartOutline,
     Row,
-    Sweep,
-    contests,
-    front,
     grouped,
 )
 from cyclescope.db.sweeps import StoredSweep, SweepPoint

@@ -8,12 +8,14 @@ import msgspec
 
 from cyclescope.api.common import storable
 from cyclescope.api.prepare import Prepared, RunOptions, prepare
-from cyclescope.api.sweep.fields import MOST_POINTS, Field
-from cyclescope.api.sweep.names import Setting
-from cyclescope.api.sweep.results import Row, Sweep, notable_designs
-from cyclescope.api.sweep.shipping import Packer, fingerprint, own_code
-from cyclescope.api.sweep.study import Build, Design, Operation, Part, Recipe, Study
-from cyclescope.api.sweep.worker import Capture, Evaluate
+from cyclescope.api.sweep.contests import notable_designs
+from cyclescope.api.sweep.fingerprint import fingerprint, own_code
+from cyclescope.api.sweep.results import Results, Row
+from cyclescope.api.sweep.study.fields import MOST_POINTS, Field
+from cyclescope.api.sweep.study.model import Build, Design, Operation, Part, Study
+from cyclescope.api.sweep.study.names import Setting
+from cyclescope.api.sweep.workers.jobs import Capture, Evaluate
+from cyclescope.api.sweep.workers.shipping import Packer
 from cyclescope.db.sweeps import SweepPoint
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.errors import CyclescopeError, InputError, PluginError, unknown
@@ -89,7 +91,7 @@ class Plan:
             points += self._points(part, cells, [(), *(() if waits else part.designs)])
         return points
 
-    def points_on_fastest(self, sweep: Sweep) -> list[Point]:
+    def points_on_fastest(self, sweep: Results) -> list[Point]:
         """The designs of the parts that try them only on the fastest builds."""
         points: list[Point] = []
         for part, cells in zip(self.study.parts, self._cells, strict=True):
@@ -97,7 +99,7 @@ class Plan:
                 points += self._points(part, _fastest(part, cells, sweep), part.designs)
         return points
 
-    def points_of_borrowers(self, sweep: Sweep) -> list[Point]:
+    def points_of_borrowers(self, sweep: Results) -> list[Point]:
         """The designs of the parts that take theirs from another part."""
         points: list[Point] = []
         for part, cells in zip(self.study.parts, self._cells, strict=True):
@@ -106,7 +108,7 @@ class Plan:
                 points += self._points(part, _fastest(part, cells, sweep), designs)
         return points
 
-    def _borrowed(self, part: Part, sweep: Sweep) -> list[Design]:
+    def _borrowed(self, part: Part, sweep: Results) -> list[Design]:
         """Each alone, and with each of the part's own designs that adds to it."""
         (lender,) = (each for each in sweep.parts if each.name == part.outline.designs_of)
         nothing = Field("", "", None)
@@ -123,7 +125,7 @@ class Plan:
     def _cells_of(self, part: Part, build: Build) -> Iterator[_Cell]:
         cores: Mapping[str, Core | None] = part.cores or {"": None}
         for name, core in cores.items():
-            built = self._build(build.recipe, core)
+            built = self._build(build.options, core)
             sources = {seed: self._source(built, seed) for seed in part.seeds}
             model = core or (None if isinstance(built, str) else built.core)
             shown = name or (model.spec if model else "")
@@ -131,10 +133,10 @@ class Plan:
                 regions = tuple(_region(built, each) for each in operation.regions)
                 yield _Cell(build, operation, shown, model, regions or (None,), sources)
 
-    def _build(self, recipe: Recipe, core: Core | None) -> Prepared | str:
-        key = recipe, core and (core.target, core.also_runs)
+    def _build(self, options: RunOptions, core: Core | None) -> Prepared | str:
+        key = options, core and (core.target, core.also_runs)
         if key not in self._built:
-            options = RunOptions(core=core.spec if core else None, **vars(recipe))
+            options = replace(options, core=core.spec if core else None)
             try:
                 self._built[key] = prepare(options, self.study.names.registry)
             except CyclescopeError as error:
@@ -253,7 +255,7 @@ def _region(built: Prepared | str, field: Field) -> Region:
     return Region(name, name)
 
 
-def _fastest(part: Part, cells: Sequence[_Cell], sweep: Sweep) -> list[_Cell]:
+def _fastest(part: Part, cells: Sequence[_Cell], sweep: Results) -> list[_Cell]:
     """Those whose builds are among the fastest, in software, of their operation on their core."""
     if not part.fastest_builds:
         return list(cells)

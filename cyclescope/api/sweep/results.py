@@ -1,6 +1,6 @@
-"""The results of a sweep, and the questions that are asked of them."""
+"""The results of a sweep."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -90,8 +90,8 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Sweep(Report):
-    """The results of a study."""
+class Results(Report):
+    """The fields of a Sweep, apart from its rendering, which reads them."""
 
     name: str
     summary: str
@@ -112,74 +112,9 @@ class Sweep(Report):
     def rows_of(self, part: PartOutline) -> list[Row]:
         return [row for row in self.rows if row.part == part.name]
 
-    def render(self, format: str, *, every_row: bool = False) -> str:
-        """As markdown, latex, csv, svg or json."""
-        from cyclescope.api.sweep.formats import render
-
-        return render(self, format, every_row)
-
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def contests(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
-    """The rows of a part that compete with each other, by operation and core."""
-    return grouped(rows, lambda row: (row.operation, row.core))
-
-
-def front(rows: Iterable[Row]) -> list[Row]:
-    """Of one contest, the rows that none beats, the smallest first. A tie goes to the simpler."""
-    found: list[Row] = []
-    known = (row for row in rows if row.area_ge is not None)
-    for row in sorted(known, key=lambda row: (row.area_ge, row.cycles, _complexity(row))):
-        if not found or row.cycles < found[-1].cycles:
-            found.append(row)
-    return found
-
-
-def fastest(rows: Iterable[Row]) -> Row:
-    return min(rows, key=lambda r: (r.cycles, r.area_ge is None, r.area_ge, _complexity(r)))
-
-
-def cheapest(rows: Iterable[Row], goal: float) -> Row | None:
-    """Of one contest, the smallest design that reaches the speedup. Unknown areas come last."""
-    reaching = [row for row in rows if row.speedup is not None and row.speedup >= goal]
-    return next(iter(front(reaching)), fastest(reaching) if reaching else None)
-
-
-def cheapest_for_all(rows: Sequence[Row], goal: float) -> Row | None:
-    """Of a part's rows on one core, the smallest design that reaches the goal on every operation.
-
-    The row is that of the operation which gains least.
-    """
-    operations = len({row.operation for row in rows})
-    weakest = []
-    for design in grouped(rows, lambda row: row.chosen).values():
-        best = [fastest(each) for each in contests(design).values()]
-        if len(best) == operations and all((row.speedup or 0) >= goal for row in best):
-            weakest.append(min(best, key=lambda row: row.speedup or 0))
-    return min(
-        weakest,
-        key=lambda row: (row.area_ge is None, row.area_ge, -(row.speedup or 0), _complexity(row)),
-        default=None,
-    )
-
-
-def notable_designs(part: PartOutline, rows: Sequence[Row]) -> list[Row]:
-    """The cheapest for each goal and the fastest; without goals, the fronts. The smallest first."""
-    found: list[Row | None] = []
-    for contest in contests(rows).values():
-        found += [cheapest(contest, goal) for goal in part.goals] if part.goals else front(contest)
-        found.append(fastest(contest))
-    for on_core in grouped(rows, lambda row: row.core).values():
-        found += [cheapest_for_all(on_core, goal) for goal in part.goals]
-    distinct = {row.chosen: row for row in found if row and row.chosen}
-    return sorted(distinct.values(), key=lambda row: (row.area_ge is None, row.area_ge, row.chosen))
-
-
-def _complexity(row: Row) -> int:
-    return len(row.extensions.split())

@@ -10,11 +10,13 @@ from cyclescope.api.common import FilePath
 from cyclescope.api.record import deferring_interrupt
 from cyclescope.api.sweep.dispatch import Dispatcher
 from cyclescope.api.sweep.gather import gather
-from cyclescope.api.sweep.local import LocalPool, usable_processors
 from cyclescope.api.sweep.plan import Plan, Point
-from cyclescope.api.sweep.pool import Pool
-from cyclescope.api.sweep.results import Sweep, Work
-from cyclescope.api.sweep.study import locate, origin_with, read_study
+from cyclescope.api.sweep.report.sweep import Sweep
+from cyclescope.api.sweep.results import Work
+from cyclescope.api.sweep.study.locate import locate, origin_with
+from cyclescope.api.sweep.study.read import read_study
+from cyclescope.api.sweep.workers.local import LocalPool, usable_processors
+from cyclescope.api.sweep.workers.pool import Pool
 from cyclescope.db.connection import database_path
 from cyclescope.db.store import Store
 from cyclescope.db.sweeps import SweepStore
@@ -58,7 +60,7 @@ def sweep(
 def _pool(jobs: int | None, scheduler: str | None) -> Pool:
     if scheduler is None:
         return LocalPool(jobs or usable_processors())
-    from cyclescope.api.sweep.cluster import ClusterPool
+    from cyclescope.api.sweep.workers.cluster import ClusterPool
 
     return ClusterPool(scheduler, jobs)
 
@@ -78,12 +80,8 @@ class _Sweeper:
     """Works in waves, since some points are chosen by the results of others."""
 
     def __init__(self, store: Store, plan: Plan, pool: Pool, told: Progress, remote: bool) -> None:
-        self._sweeps, self._plan, self._told, self._remote = (
-            SweepStore(store.path),
-            plan,
-            told,
-            remote,
-        )
+        self._sweeps = SweepStore(store.path)
+        self._plan, self._told, self._remote = plan, told, remote
         self._dispatcher = Dispatcher(store, pool, self._advance)
         self._positions = self._done = 0
         self._seen: set[str] = set()

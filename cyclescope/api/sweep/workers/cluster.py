@@ -12,8 +12,8 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from cyclescope.api.sweep.pool import Lost
-from cyclescope.api.sweep.worker import Job, Reply, Unfit
+from cyclescope.api.sweep.workers.jobs import Job, Reply, Unfit
+from cyclescope.api.sweep.workers.pool import Lost
 from cyclescope.profiler.errors import InputError
 
 CONNECT_SECONDS = 10.0
@@ -104,7 +104,7 @@ def _task() -> Callable[[bytes], bytes]:
     def sweep_point(job: bytes) -> bytes:
         import pickle
 
-        from cyclescope.api.sweep.worker import perform
+        from cyclescope.api.sweep.workers.worker import perform
 
         return pickle.dumps(perform(pickle.loads(job)))
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cyclescope.api.registry import Registry
-from cyclescope.api.sweep.fields import Field, grid
+from cyclescope.api.sweep.study.fields import Field, grid
 from cyclescope.profiler.errors import unknown
 from cyclescope.profiler.spec import Parameter, Spec, parse_spec
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.parameters import PARAMETERS
 from cyclescope.profiler.workload import Workload
-
-_SOURCE_SUFFIXES = (".c", ".s")
+from cyclescope.workloads.compiler import SOURCE_SUFFIXES
+from cyclescope.workloads.manifest import load_manifest
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,6 @@ class Names:
             advice = "No file beside the study has that name either."
             raise name.mistake(str(unknown("workload", typed, self.registry.workloads, advice)))
         if not workload and word.endswith(".toml"):
-            from cyclescope.workloads.manifest import load_manifest
-
             with name.blamed():
                 workload = load_manifest(Path(word))
         parameters = workload.parameters if workload else ()
@@ -61,7 +59,7 @@ class Names:
 
     def sources(self, field: Field) -> tuple[str, ...]:
         for each in field.items():
-            if Path(each.of(str)).suffix.lower() not in _SOURCE_SUFFIXES:
+            if Path(each.of(str)).suffix not in SOURCE_SUFFIXES:
                 raise each.mistake(f"{each.value} is not a C or assembly file.")
         return tuple(str(self.file(each, each.value)) for each in field.items())
 
@@ -119,7 +117,7 @@ class Names:
 def is_built(workload: Setting) -> bool:
     """Whether it is a file that needs no compiler."""
     name = workload.spec.name
-    return os.path.isabs(name) and not name.lower().endswith((".toml", *_SOURCE_SUFFIXES))
+    return os.path.isabs(name) and not name.endswith((".toml", *SOURCE_SUFFIXES))
 
 
 def _split(name: Field) -> tuple[str, dict[str, Field]]:

@@ -3,20 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from cyclescope.api.sweep.results import (
-    PartOutline,
-    Row,
-    Sweep,
-    cheapest,
-    cheapest_for_all,
-    contests,
-    fastest,
-    front,
-    grouped,
-)
-from cyclescope.api.wording import accuracy, duration, percent
-
-SOFTWARE = "software"
+from cyclescope.api.sweep.contests import cheapest, cheapest_for_all, contests, fastest, front
+from cyclescope.api.sweep.report.cells import area, cycles_range, design, speedup_range, times
+from cyclescope.api.sweep.report.plots import batch_curve
+from cyclescope.api.sweep.results import PartOutline, Results, Row, grouped
+from cyclescope.api.wording import duration, percent
 
 _UNREACHED = "none reaches it"
 _FEW_ROWS = 40  # a part with more is cut down to its fronts
@@ -24,7 +15,6 @@ _LONG_FRONT = 10  # designs; a longer one is thinned
 _LEAST_STEP = 1.05
 _MOST_WITHOUT_AREA = 5
 _MOST_SIDE_BY_SIDE = 6
-_MOST_WARNINGS = 8
 _BATCHES = (1, 16, 256, 1024, 4096, 16384, 65536)
 _SUBJECTS = ("Operation", "Core", "Build", "Design", "Evidence")
 _WORDS = (*_SUBJECTS, "Goal", "Limited by", "Cycles left in", "Front")
@@ -44,7 +34,7 @@ class Table:
         return [place for place, heading in enumerate(self.headings) if heading in _WORDS]
 
 
-def tables_of(sweep: Sweep, part: PartOutline, every_row: bool = False) -> list[Table]:
+def tables_of(sweep: Results, part: PartOutline, every_row: bool = False) -> list[Table]:
     rows = sweep.rows_of(part)
     software = [row for row in rows if not row.extensions]
     devices = [row for row in rows if row.throughput]
@@ -60,82 +50,6 @@ def tables_of(sweep: Sweep, part: PartOutline, every_row: bool = False) -> list[
         tables += [_goals(part, timed), _bounds(part, timed)]
     tables += [_throughput(part, devices), _batches(devices)]
     return [table for table in tables if table.rows]
-
-
-def failure_lines(sweep: Sweep) -> list[str]:
-    """Each error once, with the first point that gave it."""
-    lines = []
-    for error, (first, *others) in grouped(sweep.failures, lambda each: each.error).items():
-        build = f" (built as {first.build})" * (first.build != first.operation)
-        core = f" on {first.core}" * bool(first.core)
-        extensions = f" with {first.extensions}" * bool(first.extensions)
-        more = f", and {len(others):,} more" * bool(others)
-        lines.append(
-            f"{first.operation}{build}{core}{extensions}, seed {first.seed}{more}: {error}"
-        )
-    return lines
-
-
-def notes_of(sweep: Sweep) -> list[str]:
-    """What a reader needs to know to trust the tables."""
-    notes = list(sweep.notices)
-    if not sweep.finished:
-        notes.append(f"The sweep is not finished: at least {sweep.pending:,} points are to do.")
-    if sweep.failures:
-        notes.append(f"{len(sweep.failures):,} points failed, and their rows are left out.")
-    by_seeds = grouped(sweep.rows, lambda row: row.seeds)
-    for seeds, rows in by_seeds.items():
-        parts = f" of {', '.join(grouped(rows, lambda row: row.part))}" * (len(by_seeds) > 1)
-        counted = f"means over {len(seeds)} seeds" if seeds[1:] else f"for seed {seeds[0]}"
-        notes.append(f"The figures{parts} are {counted}.")
-    for core, rows in grouped(sweep.rows, lambda row: row.core).items():
-        plain = [row for row in rows if not row.extensions] or rows
-        changed = any(row.validation != plain[0].validation for row in rows)
-        more = "; with an extension that changes the core, it is unvalidated" * changed
-        notes.append(f"The model of {core} is {accuracy(plain[0].validation)}{more}.")
-    if any(row.area_ge for row in sweep.rows):
-        notes.append("Area is what the extensions add to the core, in gate equivalents (GE).")
-    warned = grouped(((text, row) for row in sweep.rows for text in row.warnings), lambda p: p[0])
-    for text, pairs in list(warned.items())[:_MOST_WARNINGS]:
-        row, others = pairs[0][1], f" and {len(pairs) - 1:,} more" * (len(pairs) > 1)
-        notes.append(f"{row.operation} with {design(row)}{others}: {text}")
-    if len(warned) > _MOST_WARNINGS:
-        notes.append(f"The CSV and the JSON have {len(warned) - _MOST_WARNINGS:,} more warnings.")
-    return notes
-
-
-def plotted(sweep: Sweep, part: PartOutline) -> dict[str, list[Row]]:
-    """The rows that have a speedup and an area, by a name for each contest that has a choice."""
-    if part.designs_of:
-        return {}  # a few chosen designs make no front
-    known = [r for r in sweep.rows_of(part) if r.area_ge is not None and r.speedup is not None]
-    cores = {row.core for row in known}
-    return {
-        f"{operation} on {core}" if len(cores) > 1 else operation: rows
-        for (operation, core), rows in contests(known).items()
-        if any(row.area_ge for row in rows)
-    }
-
-
-def design(row: Row) -> str:
-    return row.chosen or SOFTWARE
-
-
-def times(ratio: float | None) -> str:
-    return "" if ratio is None else f"{ratio:,.2f}x"
-
-
-def area(row: Row) -> str:
-    return "unknown" if row.area_ge is None else f"{row.area_ge:,}"
-
-
-def speedup_range(row: Row) -> str:
-    low, high = times(row.speedup_min), times(row.speedup_max)
-    return "" if low == high else f"{low} to {high}"
-
-
-def cycles_range(row: Row) -> str:
-    return "" if row.cycles_min == row.cycles_max else f"{row.cycles_min:,} to {row.cycles_max:,}"
 
 
 def _table(title: str, lines: Sequence[_Line]) -> Table:
@@ -319,22 +233,3 @@ def _batches(rows: Sequence[Row]) -> Table:
         figures = {f"{batch:,}": f"{best[batch]:,.0f}" for batch in shown}
         lines.append(_about(row) | {"Design": row.extensions} | figures)
     return _table("Operations a second, by the size of the batch", lines)
-
-
-def batch_curve(row: Row) -> dict[int, float]:
-    """For each size of batch, the throughput of the method that is best for it."""
-    points = grouped((p for curve in row.curves for p in curve.points), lambda each: each.batch)
-    return {batch: max(each.ops_per_second for each in points[batch]) for batch in sorted(points)}
-
-
-def staircase(rows: Iterable[Row]) -> list[tuple[float, float]]:
-    """The front's outline: at each area, the best speedup that so much area buys."""
-    corners: list[tuple[float, float]] = []
-    for row in front(rows):
-        x, y = place_of(row)
-        corners += [(x, corners[-1][1]), (x, y)] if corners else [(x, y)]
-    return corners
-
-
-def place_of(row: Row) -> tuple[float, float]:
-    return row.area_ge or 0, row.speedup or 0

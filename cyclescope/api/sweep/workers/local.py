@@ -14,8 +14,9 @@ from collections.abc import Hashable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 
-from cyclescope.api.sweep.pool import Lost
-from cyclescope.api.sweep.worker import Job, Reply, perform
+from cyclescope.api.sweep.workers.jobs import Job, Reply
+from cyclescope.api.sweep.workers.pool import Lost
+from cyclescope.api.sweep.workers.worker import perform
 
 _STDERR = 2
 

@@ -1,52 +1,19 @@
-"""Fingerprints the code that decides a result, and takes the user's files to a worker."""
+"""Takes the user's plugins and files to a worker."""
 
 import ast
-import hashlib
 import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module, invalidate_caches, metadata
+from importlib import invalidate_caches
 from pathlib import Path
 
 from cyclescope.api.registry import Registry
-from cyclescope.profiler import hooks
+from cyclescope.api.sweep.fingerprint import fingerprint, installed_code, own_code
 from cyclescope.profiler.errors import InputError
 
-_CODE = (".py", ".c", ".h", ".toml", ".json", ".v", ".so")
-_LIBRARIES = ("capstone", "unicorn")  # the ones whose versions change results
 _MOST_BYTES = 64 << 20
-
-
-def fingerprint(*items: object) -> str:
-    """Of bytes, and of values whose repr is the same in every process."""
-    digest = hashlib.sha256()
-    for item in items:
-        content = item if isinstance(item, bytes) else ascii(item).encode()
-        digest.update(hashlib.sha256(content).digest())
-    return digest.hexdigest()[:40]
-
-
-@cache
-def own_code() -> str:
-    """The recorder, the timing model, the rewriter and the built-in extensions."""
-    here = Path(__file__).parent
-    folders = [_folder_of(f"cyclescope.{name}") for name in ("profiler", "plugins")]
-    files = [(here / name).read_bytes() for name in ("measure.py", "worker.py")]
-    return fingerprint(*map(_code_in, folders), *files, *map(metadata.version, _LIBRARIES))
-
-
-@cache
-def installed_code(plugin: str) -> str | None:
-    """Of the package that has this entry point, if one has."""
-    for entry in metadata.entry_points(group=hooks.PROJECT, name=plugin):
-        module = import_module(entry.module.partition(".")[0])
-        folders = map(Path, getattr(module, "__path__", ()))
-        single = [Path(module.__file__).read_bytes()] if module.__file__ else []
-        return fingerprint(*single, *map(_code_in, folders))
-    return None
 
 
 @dataclass(frozen=True)
@@ -151,16 +118,6 @@ def _check_installation(parcel: Parcel) -> None:
                 f"it lacks your version of the installed plugin {plugin}. "
                 "Install that, and restart it."
             )
-
-
-def _folder_of(package: str) -> Path:
-    return Path(import_module(package).__path__[0])
-
-
-def _code_in(folder: Path) -> str:
-    files = sorted(path for path in folder.rglob("*") if path.suffix in _CODE)
-    names = [path.relative_to(folder).as_posix() for path in files]
-    return fingerprint(names, *(path.read_bytes() for path in files))
 
 
 def _is_shipped(path: Path) -> bool:

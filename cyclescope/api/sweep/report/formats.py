@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cyclescope.api.sweep.results import Sweep
-from cyclescope.api.sweep.svg import draw
-from cyclescope.api.sweep.tables import Table, failure_lines, notes_of, tables_of
+from cyclescope.api.sweep.report.notes import failure_lines, notes_of
+from cyclescope.api.sweep.report.svg import draw
+from cyclescope.api.sweep.report.tables import Table, tables_of
+from cyclescope.api.sweep.results import Results
 from cyclescope.api.wording import accuracy
 from cyclescope.profiler.errors import InputError, unknown
 from cyclescope.profiler.text import printable
@@ -50,7 +51,7 @@ def format_of(path: Path) -> str:
     raise InputError(f"cannot tell the format of {path}. End it in {endings}, or add --format.")
 
 
-def render(sweep: Sweep, format: str, every_row: bool = False) -> str:
+def render(sweep: Results, format: str, every_row: bool = False) -> str:
     match format_named(format):
         case "markdown":
             return "\n\n".join(_markdown(sweep, every_row)) + "\n"
@@ -64,18 +65,18 @@ def render(sweep: Sweep, format: str, every_row: bool = False) -> str:
             return json.dumps(sweep.to_json(), indent=2) + "\n"
 
 
-def _blocks(sweep: Sweep, every_row: bool) -> Iterator[str | Table]:
+def _blocks(sweep: Results, every_row: bool) -> Iterator[str | Table]:
     """The tables, each part's after its title."""
     for part in sweep.parts:
         yield from filter(None, [part.title or part.name])
         yield from tables_of(sweep, part, every_row)
 
 
-def _notes(sweep: Sweep) -> list[str]:
+def _notes(sweep: Results) -> list[str]:
     return [*notes_of(sweep), *(f"Failed: {line}" for line in failure_lines(sweep))]
 
 
-def _markdown(sweep: Sweep, every_row: bool) -> Iterator[str]:
+def _markdown(sweep: Results, every_row: bool) -> Iterator[str]:
     for block in _blocks(sweep, every_row):
         if isinstance(block, str):
             yield f"### {_as_markdown(block)}"
@@ -92,7 +93,7 @@ def _as_markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
-def _latex(sweep: Sweep, every_row: bool) -> Iterator[str]:
+def _latex(sweep: Results, every_row: bool) -> Iterator[str]:
     yield r"% Needs \usepackage{booktabs,longtable}."
     for block in _blocks(sweep, every_row):
         if isinstance(block, str):
@@ -114,7 +115,7 @@ def _as_latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", escaped)
 
 
-def _csv(sweep: Sweep) -> str:
+def _csv(sweep: Results) -> str:
     """Every row, and then every failure."""
     shares = list(dict.fromkeys(name for row in sweep.rows for name in row.split))
     rates = _THROUGHPUT if any(row.throughput for row in sweep.rows) else ()

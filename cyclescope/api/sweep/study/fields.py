@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -81,14 +81,22 @@ class Field:
                 raise field.mistake("it is given twice, in two spellings. Keep one.")
         return found
 
-    def table(self, keys: Iterable[str]) -> dict[str, "Field"]:
+    def table(self, keys: Iterable[str], advice: str = "") -> dict[str, "Field"]:
         """A field for each of `keys`, which are the only ones allowed."""
         known = {name: self._inner(name, None) for name in keys}
         given = self.folded()
         for name, field in given.items():
             if name not in known:
-                raise field.mistake(str(unknown("key", name, known)))
+                raise field.mistake(str(unknown("key", name, known, advice)))
         return known | given
+
+    def named_table(self, keys: Sequence[str]) -> dict[str, "Field"]:
+        """The same for a workload, core or extension. Text stands for a table of only a name."""
+        if isinstance(self.value, str):
+            return Field(self.file, self.key, None).table(keys) | {"name": self}
+        if not isinstance(self.value, dict):
+            raise self.mistake("write a name in quotes, or a table with a name.")
+        return self.table(keys, "An option goes in options = { key = value }.")
 
     def values(self) -> list[Value]:
         """A value, a range, or a list of both."""

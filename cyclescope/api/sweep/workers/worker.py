@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,11 +14,21 @@ from cyclescope.api.opened import OpenRun
 from cyclescope.api.prepare import Prepared
 from cyclescope.api.registry import Registry
 from cyclescope.api.saving import stored_run, wanted_regions
-from cyclescope.api.show import Profile, profile_of
+from cyclescope.api.show import profile_of
 from cyclescope.api.subject import Subject
-from cyclescope.api.sweep.measure import Measure, Split, of_estimate, of_software
-from cyclescope.api.sweep.names import Setting
-from cyclescope.api.sweep.shipping import Parcel, Unpacked
+from cyclescope.api.sweep.measure import Measure, of_estimate, of_software
+from cyclescope.api.sweep.study.names import Setting
+from cyclescope.api.sweep.workers.jobs import (
+    Capture,
+    Captured,
+    Evaluate,
+    Job,
+    Lacking,
+    Reply,
+    Unfit,
+    portable,
+)
+from cyclescope.api.sweep.workers.shipping import Parcel, Unpacked
 from cyclescope.db.store import Store, StoredRun
 from cyclescope.profiler.breakdown import Breakdown
 from cyclescope.profiler.errors import CyclescopeError, InputError
@@ -30,78 +39,14 @@ from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.designs import resolve
 from cyclescope.profiler.rewrite.estimate import estimate
 from cyclescope.profiler.runtime.guest import Guest
-from cyclescope.profiler.runtime.launch import Launch
 from cyclescope.profiler.runtime.sysroot import Sysroot
 from cyclescope.profiler.spec import Spec
-from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.support import check_core
-from cyclescope.profiler.workload import Program, Region
+from cyclescope.profiler.workload import Program
 
-KEPT_RUNS = 4
+_KEPT_RUNS = 4
 
 _NO_STORE = Store(Path(os.devnull))  # an OpenRun has one, but profiling does not use it
-
-
-@dataclass(frozen=True)
-class Capture:
-    """Record a program."""
-
-    name: str  # of the run
-    description: str
-    elf: bytes
-    regions: tuple[Region, ...]
-    launch: Launch
-    core: Core
-    is_checked: bool
-
-
-@dataclass(frozen=True)
-class Evaluate:
-    """Time a recording, with extensions or without."""
-
-    core: Core
-    is_named: bool  # the study names the core, so it must have what the code uses
-    region: Region | None
-    design: tuple[Setting, ...]
-    split: Split
-
-
-@dataclass(frozen=True)
-class Job:
-    """`parcel`, `run` and `inputs` are sent only to a worker that lacks them."""
-
-    task: Capture | Evaluate
-    parcel_key: str
-    run_key: str
-    parcel: Parcel | None = None
-    run: StoredRun | None = None
-    inputs: Mapping[int, Mapping[str, bytes]] = field(default_factory=dict)  # by seed
-
-
-@dataclass(frozen=True)
-class Captured:
-    """The caller checks the answers, since a workload's check may be any code of the user's."""
-
-    run: StoredRun
-    profile: Profile
-    buffers: Mapping[str, bytes]
-
-
-@dataclass(frozen=True)
-class Lacking:
-    """Send the job again with all that it needs, and with this seed's inputs."""
-
-    seed: int | None = None
-
-
-@dataclass(frozen=True)
-class Unfit:
-    """This worker cannot serve the sweep."""
-
-    reason: str
-
-
-Reply = Measure | Captured | Lacking | Unfit
 
 
 class _InputsWanted(BaseException):
@@ -194,7 +139,7 @@ class _Worker:
             self._runs[key] = self._runs.pop(key)
         else:
             assert run is not None
-            self._runs = dict([*self._runs.items(), (key, (run, {}))][-KEPT_RUNS:])
+            self._runs = dict([*self._runs.items(), (key, (run, {}))][-_KEPT_RUNS:])
         return self._runs[key]
 
 
@@ -208,25 +153,14 @@ def perform(job: Job) -> Reply:
         if _worker is None or _worker.key != job.parcel_key:
             if job.parcel is None:
                 return Lacking()
-            release()
+            if _worker is not None:
+                _worker.unpacked.close()
+                _worker = None
             try:
                 _worker = _Worker(job.parcel_key, job.parcel)
             except (InputError, OSError) as error:
                 return Unfit(str(error))
         return _worker.perform(job)
-
-
-def release() -> None:
-    """Remove the files of the last parcel."""
-    global _worker
-    if _worker is not None:
-        _worker.unpacked.close()
-    _worker = None
-
-
-def portable(run: StoredRun) -> StoredRun:
-    """Without the sources, and without what the recording has worked out since it was made."""
-    return replace(run, recording=replace(run.recording), sources={})
 
 
 def _buffers(guest: Guest) -> dict[str, bytes]:

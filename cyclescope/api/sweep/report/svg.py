@@ -8,16 +8,11 @@ from html import escape
 from itertools import cycle
 from textwrap import wrap
 
-from cyclescope.api.sweep.results import PartOutline, Row, Sweep, front
-from cyclescope.api.sweep.tables import (
-    area,
-    batch_curve,
-    design,
-    place_of,
-    plotted,
-    staircase,
-    times,
-)
+from cyclescope.api.sweep.contests import front
+from cyclescope.api.sweep.report.cells import area, design, times
+from cyclescope.api.sweep.report.plots import batch_curve, place_of, plotted, staircase
+from cyclescope.api.sweep.results import PartOutline, Results, Row
+from cyclescope.api.wording import short
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.text import printable
 
@@ -56,7 +51,7 @@ class _Panel:
         return _BOTTOM + 66 + _LINE * self.key_lines
 
 
-def draw(sweep: Sweep) -> str:
+def draw(sweep: Results) -> str:
     panels = [panel for part in sweep.parts for panel in _panels(sweep, part)]
     if not panels:
         raise InputError(f"{sweep.name} has nothing to draw: no design has an area or batches.")
@@ -75,7 +70,7 @@ def draw(sweep: Sweep) -> str:
     return "\n".join([*head, *groups, "</svg>\n"])
 
 
-def _panels(sweep: Sweep, part: PartOutline) -> Iterator[_Panel]:
+def _panels(sweep: Results, part: PartOutline) -> Iterator[_Panel]:
     for rows in plotted(sweep, part).values():
         yield _pareto(f"{rows[0].operation} on {rows[0].core}", rows, part.goals)
     curves = [row for row in sweep.rows_of(part) if any(batch_curve(row).values())]
@@ -126,7 +121,7 @@ def _batches(title: str, rows: Sequence[Row]) -> _Panel:
     curves = [{n: rate for n, rate in batch_curve(row).items() if n and rate} for row in rows]
     x = _Scale(_decades([n for curve in curves for n in curve]), _LEFT, _RIGHT, log=True)
     y = _Scale(_decades([r for curve in curves for r in curve.values()]), _BOTTOM, _TOP, log=True)
-    shapes = _frame(title, x, y, "Operations in a batch", "Operations a second", _short)
+    shapes = _frame(title, x, y, "Operations in a batch", "Operations a second", short)
     for line, (row, curve, colour) in enumerate(zip(rows, curves, cycle(_SERIES))):
         shapes.append(_line([(x(n), y(rate)) for n, rate in curve.items()], colour))
         level = _key_line(line)
@@ -141,7 +136,7 @@ def _frame(
     shapes = [_text(_LEFT, 20, title, weight="bold", size=13)]
     for tick in x.ticks:
         shapes.append(f'<path d="M{x(tick)} {_TOP}V{_BOTTOM}" stroke="{_GRID}"/>')
-        shapes.append(_text(x(tick), _BOTTOM + 15, _short(tick), "middle", _MUTED))
+        shapes.append(_text(x(tick), _BOTTOM + 15, short(tick), "middle", _MUTED))
     for tick in y.ticks:
         shapes.append(f'<path d="M{_LEFT} {y(tick)}H{_RIGHT}" stroke="{_GRID}"/>')
         shapes.append(_text(_LEFT - 8, y(tick) + 4, label(tick), "end", _MUTED))
@@ -196,8 +191,3 @@ def _round_ticks(most: float) -> list[float]:
 def _decades(values: Sequence[float]) -> list[float]:
     low, high = (math.floor(math.log10(each)) for each in (min(values), max(values)))
     return [10.0**power for power in range(low, high + 2)]
-
-
-def _short(value: float) -> str:
-    size, unit = next((p for p in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= p[0]), (1, ""))
-    return f"{value / size:g}{unit}"

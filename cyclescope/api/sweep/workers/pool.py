@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from cyclescope.api.sweep.worker import Job, Reply
+from cyclescope.api.sweep.workers.jobs import Job, Reply
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cyclescope.api.common import FilePath
-from cyclescope.api.sweep.fields import Field, fold
+from cyclescope.api.sweep.study.fields import Field, fold
 from cyclescope.profiler.errors import InputError, unknown
 
 _USE = re.compile(r"\$\{([^}]*)\}")
@@ -33,7 +33,11 @@ class Variables:
         self.all = {n: _variable(n, each, folder, chosen.get(n)) for n, each in declared.items()}
         self.missed: dict[str, Variable] = {}  # those that an entry was left out for
 
-    def filled(self, entry: Field) -> Field | None:
+    def tables(self, field: Field, keys: Sequence[str]) -> Iterator[dict[str, Field]]:
+        """A list's entries with the values filled in, but for those that lack one."""
+        return (entry.named_table(keys) for entry in filter(None, map(self._filled, field.items())))
+
+    def _filled(self, entry: Field) -> Field | None:
         """The entry with their values, or None if it uses one that has no value."""
         lacking: dict[str, Variable] = {}
 

@@ -1,0 +1,1 @@
+"""Lays a sweep out as tables, plots and documents."""

@@ -1,0 +1,1 @@
+"""The processes that record and time, on this machine or a cluster."""
