@@ -74,7 +74,8 @@ def command(
     else:
         _print(result, every_row)
     _report(result, stored, with_notices=as_json or chosen in ("csv", "svg", "json"))
-    for path, kind in files.items():
+    # A plot goes last, as there may be nothing to draw.
+    for path, kind in sorted(files.items(), key=lambda each: each[1] == "svg"):
         write_whole(path, result.render(kind, every_row=every_row).encode(), database_path(db))
     raise typer.Exit(1 if result.failures else 0)
 

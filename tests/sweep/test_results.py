@@ -106,9 +106,34 @@ def test_text_stays_text_in_latex(awkward):
     text = awkward.render("latex")
     assert r"\textless{}b\textgreater{}\textbar{}{*}x{*} \_y\_ {[}a]" in text
     assert r"\$d\$ \& 50\% \#\{\textasciitilde{}\textasciicircum{}\}\textbackslash{} -{}-" in text
-    for columns, body in re.findall(r"{longtable}{(\w+)}.*?\\toprule(.*?)\\bottom", text, re.S):
+    tables = re.findall(r"begin{tabular}{(\w+)}(.*?)\\bottom", text, re.S)
+    assert tables
+    for columns, body in tables:
         lines = [line for line in body.splitlines() if line.endswith("\\\\")]
         assert {line.count(" & ") + 1 for line in lines} == {len(columns)}
+
+
+def test_latex_spells_what_its_fonts_lack_and_splits_what_a_page_cannot_hold(swept):
+    first, design = swept.result.rows[:2]
+    rows = [replace(design, chosen=f"中é{n}:" + "option=1," * 6, cycles=n) for n in range(40)]
+    text = replace(swept.result, rows=(first, *rows)).render("latex", every_row=True)
+    assert all(rf"\textbackslash{{}}u4e2dé{n}:" in text for n in range(40))
+    assert "option=1," * 3 not in text
+    assert max(piece.count("\\\\\n") for piece in text.split(r"\end{tabular}")) < 40
+
+
+def test_a_design_for_all_operations_has_the_area_of_the_one_that_needs_most(swept):
+    small = replace(swept.result.rows[1], operation="a", speedup=2, area_ge=10)
+    large = replace(small, operation="b", speedup=3, area_ge=900)
+    row = cheapest_for_all([small, large], 2)
+    assert (row.speedup, row.area_ge) == (2, 900)
+
+
+@pytest.mark.parametrize("outline", [{}, {"goals": (2,)}, {"designs_of": "other"}])
+def test_every_layout_has_the_published_figure_and_the_evidence(swept, outline):
+    part = replace(swept.result.parts[0], published={"chain": "7.7x"}, **outline)
+    text = replace(swept.result, parts=(part,)).render("markdown")
+    assert "7.7x" in text and "modelled" in text
 
 
 def test_the_svg_places_each_design_by_its_figures(awkward):

@@ -104,6 +104,7 @@ class Stop(Exception):
         (edit("helper.py", "100", "101"), 30),
         (edit("data.txt", "20", "21"), 30),
         (edit("more.txt", "3", "4"), 6),
+        (edit("chain.toml", 'check = "answers.py:check"', ""), 36),
         (upgrade, 36),
     ],
 )
@@ -178,6 +179,7 @@ extensions = [{ name = "fused", options = { latency = [1, 2, 30] } }]
 name = "others"
 designs_of = "Search"
 baseline_core = "picorv32"
+goals = [2]
 workloads = [{ name = "chain.toml", label = "it", totals = { both = ["chain", "mix", "mix"] } }]
 """
 
@@ -195,6 +197,31 @@ def test_later_parts_build_on_earlier_results(tmp_path):
     totals = {f.name: f.total_cycles for f in cyclescope.show(plain["ibex"].run_id).functions}
     assert plain["ibex"].cycles == totals["chain"] + 2 * totals["mix"]
     assert "| 100x | none reaches it |" in result.render("markdown")
+    base = plain["picorv32"]
+    bounds = result.render("markdown").rpartition("what bounds it")[2]
+    assert bounds.count(f"| {base.cycles / base.instructions:.2f} to ") == 2
+
+
+SPACED = f"""{HEAD}
+parts = [
+    {{ name = "a", extensions = ["odd:file=some more.txt", {{ name = "loops", always = true }}] }},
+    {{ name = "b", designs_of = "a" }},
+]
+"""
+
+
+def test_a_design_is_lent_whole_though_its_options_hold_spaces(tmp_path):
+    (tmp_path / "some more.txt").write_text("4")
+    result = cyclescope.sweep(write_study(tmp_path, SPACED), jobs=1)
+    assert result.ok, result.failures
+    assert 124 in [row.cycles for row in result.rows_of(result.parts[1])]
+
+
+def test_a_build_that_uses_what_the_core_lacks_is_flagged_in_the_tables(tmp_path):
+    (tmp_path / "count.c").write_text("int main(int n) { return __builtin_popcount(n) - 1; }")
+    study = 'cores = ["ibex"]\nworkloads = [{ name = "count.c", target = "rv32imc_zbb" }]'
+    text = cyclescope.sweep(write_study(tmp_path, study), jobs=1).render("markdown")
+    assert "(built as count.c rv32imc_zbb) with software: ibex lacks zbb" in text
 
 
 def test_results_outlive_their_runs(swept, own_database):

@@ -1,6 +1,7 @@
 """Compares rows: fronts, and the cheapest design for a goal."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from cyclescope.api.sweep.results import PartOutline, Row, grouped
 
@@ -24,6 +25,11 @@ def fastest(rows: Iterable[Row]) -> Row:
     return min(rows, key=lambda r: (r.cycles, r.area_ge is None, r.area_ge, _complexity(r)))
 
 
+def largest(rows: Iterable[Row]) -> Row:
+    """One design may take more area for one program than for another. Unknown counts as most."""
+    return max(rows, key=lambda row: (row.area_ge is None, row.area_ge))
+
+
 def cheapest(rows: Iterable[Row], goal: float) -> Row | None:
     """Of one contest, the smallest design that reaches the speedup. Unknown areas come last."""
     reaching = [row for row in rows if row.speedup is not None and row.speedup >= goal]
@@ -33,14 +39,15 @@ def cheapest(rows: Iterable[Row], goal: float) -> Row | None:
 def cheapest_for_all(rows: Sequence[Row], goal: float) -> Row | None:
     """Of a part's rows on one core, the smallest design that reaches the goal on every operation.
 
-    The row is that of the operation which gains least.
+    The row is that of the operation which gains least, with the area of the one that needs most.
     """
     operations = len({row.operation for row in rows})
     weakest = []
     for design in grouped(rows, lambda row: row.chosen).values():
         best = [fastest(each) for each in contests(design).values()]
         if len(best) == operations and all((row.speedup or 0) >= goal for row in best):
-            weakest.append(min(best, key=lambda row: row.speedup or 0))
+            least = min(best, key=lambda row: row.speedup or 0)
+            weakest.append(replace(least, area_ge=largest(best).area_ge))
     return min(
         weakest,
         key=lambda row: (row.area_ge is None, row.area_ge, -(row.speedup or 0), _complexity(row)),

@@ -34,7 +34,7 @@ class Measure(Struct, frozen=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()
 
 
-def of_software(breakdown: Breakdown, core: Core, split: Split, notices: Sequence[str]) -> Measure:
+def of_software(breakdown: Breakdown, core: Core, split: Split) -> Measure:
     return Measure(
         cycles=breakdown.cycles,
         instructions=breakdown.instructions,
@@ -43,11 +43,11 @@ def of_software(breakdown: Breakdown, core: Core, split: Split, notices: Sequenc
         area_ge=0,
         functions=_dearest([(each.name, each.cycles) for each in breakdown.functions()]),
         split=_shares(breakdown, split) if split else {},
-        assumptions=(*breakdown.timing.assumptions, *notices),
+        assumptions=tuple(breakdown.timing.assumptions),
     )
 
 
-def of_estimate(estimate: Estimate, core: Core, notices: Sequence[str]) -> Measure:
+def of_estimate(estimate: Estimate, core: Core) -> Measure:
     return Measure(
         cycles=estimate.cycles,
         instructions=estimate.instructions,
@@ -59,7 +59,7 @@ def of_estimate(estimate: Estimate, core: Core, notices: Sequence[str]) -> Measu
         functions=_dearest([(each.name, each.cycles) for each in estimate.functions]),
         throughput=estimate.throughput,
         curves=estimate.curves,
-        assumptions=(*estimate.assumptions, *notices),
+        assumptions=estimate.assumptions,
         warnings=estimate.warnings,
     )
 

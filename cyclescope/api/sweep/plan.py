@@ -1,5 +1,6 @@
 """Builds a study's programs, and lists its points with their fingerprints."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -110,17 +111,22 @@ class Plan:
 
     def _borrowed(self, part: Part, sweep: Results) -> list[Design]:
         """Each alone, and with each of the part's own designs that adds to it."""
-        (lender,) = (each for each in sweep.parts if each.name == part.outline.designs_of)
-        nothing = Field("", "", None)
+        (lender,) = (p for p in self.study.parts if p.outline.name == part.outline.designs_of)
         designs: dict[str, Design] = {}
-        for row in notable_designs(lender, sweep.rows_of(lender)):
-            specs = [Field(self.study.outline.name, "designs_of", s) for s in row.chosen.split()]
-            lent = tuple(self.study.names.extensions(spec, nothing)[0] for spec in specs)
+        for row in notable_designs(lender.outline, sweep.rows_of(lender.outline)):
+            lent = self._chosen(lender, row)
             taken = {setting.spec.name for setting in lent}
             for own in ((), *part.designs):
                 design = (*lent, *(each for each in own if each.spec.name not in taken))
                 designs[_shown(design)] = design
         return list(designs.values())
+
+    def _chosen(self, part: Part, row: Row) -> Design:
+        """The row's design, with what it picked. An option's value may hold spaces."""
+        names = "|".join(re.escape(axis.settings[0].spec.name) for axis in part.axes)
+        specs = re.split(rf" (?=(?:{names})(?:[: ]|$))", row.chosen)
+        fields = (Field(self.study.outline.name, "designs_of", spec) for spec in specs)
+        return tuple(self.study.names.extensions(each, Field("", "", None))[0] for each in fields)
 
     def _cells_of(self, part: Part, build: Build) -> Iterator[_Cell]:
         cores: Mapping[str, Core | None] = part.cores or {"": None}
@@ -156,7 +162,8 @@ class Plan:
     def _new_source(self, built: Prepared, seed: int) -> Source:
         launch = msgspec.structs.replace(built.launch, seed=seed, inputs=_inputs(built, seed))
         text = msgspec.json.encode(launch, order="sorted")
-        key = fingerprint(own_code(), built.subject.program.elf, text)
+        program = built.subject.program
+        key = fingerprint(own_code(), program.elf, text, bool(program.check))
         name = storable(f"{self.study.outline.name}/{built.subject.name}")
         return Source(key, name, replace(built, launch=launch))
 

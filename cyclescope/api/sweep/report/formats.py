@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cyclescope.api.sweep.report.notes import failure_lines, notes_of
+from cyclescope.api.sweep.report.latex import typeset
+from cyclescope.api.sweep.report.notes import notes_and_failures
 from cyclescope.api.sweep.report.svg import draw
-from cyclescope.api.sweep.report.tables import Table, tables_of
+from cyclescope.api.sweep.report.tables import titles_and_tables
 from cyclescope.api.sweep.results import Results
 from cyclescope.api.wording import accuracy
 from cyclescope.profiler.errors import InputError, unknown
@@ -24,16 +25,6 @@ _FIGURES = (
     *("area_ge", "pareto", "evidence", "run_id"),
 )
 _THROUGHPUT = ("ops_per_second", "ops_per_joule", "latency_seconds", "break_even_batch")
-_LATEX = {each: f"\\{each}" for each in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # or else the line break before it would take it for a length
-    "*": "{*}",
-}
 
 
 def format_named(name: str) -> str:
@@ -56,7 +47,7 @@ def render(sweep: Results, format: str, every_row: bool = False) -> str:
         case "markdown":
             return "\n\n".join(_markdown(sweep, every_row)) + "\n"
         case "latex":
-            return "\n\n".join(_latex(sweep, every_row)) + "\n"
+            return typeset(sweep, every_row)
         case "csv":
             return _csv(sweep)
         case "svg":
@@ -65,19 +56,8 @@ def render(sweep: Results, format: str, every_row: bool = False) -> str:
             return json.dumps(sweep.to_json(), indent=2) + "\n"
 
 
-def _blocks(sweep: Results, every_row: bool) -> Iterator[str | Table]:
-    """The tables, each part's after its title."""
-    for part in sweep.parts:
-        yield from filter(None, [part.title or part.name])
-        yield from tables_of(sweep, part, every_row)
-
-
-def _notes(sweep: Results) -> list[str]:
-    return [*notes_of(sweep), *(f"Failed: {line}" for line in failure_lines(sweep))]
-
-
 def _markdown(sweep: Results, every_row: bool) -> Iterator[str]:
-    for block in _blocks(sweep, every_row):
+    for block in titles_and_tables(sweep, every_row):
         if isinstance(block, str):
             yield f"### {_as_markdown(block)}"
             continue
@@ -85,34 +65,12 @@ def _markdown(sweep: Results, every_row: bool) -> Iterator[str]:
         lines = [f"| {' | '.join(map(_as_markdown, r))} |" for r in (block.headings, *block.rows)]
         yield f"{_as_markdown(block.title)}:"
         yield "\n".join([lines[0], f"|{rule}|", *lines[1:]])
-    yield "\n".join(f"- {_as_markdown(note)}" for note in _notes(sweep))
+    yield "\n".join(f"- {_as_markdown(note)}" for note in notes_and_failures(sweep))
 
 
 def _as_markdown(text: str) -> str:
     """An underscore inside a word is plain text already, and names are full of those."""
     return re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
-
-
-def _latex(sweep: Results, every_row: bool) -> Iterator[str]:
-    yield r"% Needs \usepackage{booktabs,longtable}."
-    for block in _blocks(sweep, every_row):
-        if isinstance(block, str):
-            yield rf"\subsection*{{{_as_latex(block)}}}"
-            continue
-        columns = "".join("l" if n in block.worded else "r" for n in range(len(block.headings)))
-        head, *rows = (
-            " & ".join(map(_as_latex, r)) + r" \\" for r in (block.headings, *block.rows)
-        )
-        start = rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{_as_latex(block.title)}}} \\"
-        top = r"\toprule", head, r"\midrule", r"\endhead"
-        yield "\n".join([*start, *top, *rows, r"\bottomrule", r"\end{longtable}"])
-    if notes := [rf"\item {_as_latex(note)}" for note in _notes(sweep)]:
-        yield "\n".join([r"\begin{itemize}", *notes, r"\end{itemize}"])
-
-
-def _as_latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(each, each) for each in printable(text))
-    return re.sub("-(?=-)", "-{}", escaped)
 
 
 def _csv(sweep: Results) -> str:

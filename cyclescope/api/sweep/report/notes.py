@@ -1,7 +1,7 @@
 """What a reader must know beside a sweep's tables."""
 
 from cyclescope.api.sweep.report.cells import design
-from cyclescope.api.sweep.results import Results, grouped
+from cyclescope.api.sweep.results import Failure, Results, Row, grouped
 from cyclescope.api.wording import accuracy
 
 _MOST_WARNINGS = 8
@@ -11,13 +11,10 @@ def failure_lines(sweep: Results) -> list[str]:
     """Each error once, with the first point that gave it."""
     lines = []
     for error, (first, *others) in grouped(sweep.failures, lambda each: each.error).items():
-        build = f" (built as {first.build})" * (first.build != first.operation)
         core = f" on {first.core}" * bool(first.core)
         extensions = f" with {first.extensions}" * bool(first.extensions)
         more = f", and {len(others):,} more" * bool(others)
-        lines.append(
-            f"{first.operation}{build}{core}{extensions}, seed {first.seed}{more}: {error}"
-        )
+        lines.append(f"{_built(first)}{core}{extensions}, seed {first.seed}{more}: {error}")
     return lines
 
 
@@ -40,10 +37,26 @@ def notes_of(sweep: Results) -> list[str]:
         notes.append(f"The model of {core} is {accuracy(plain[0].validation)}{more}.")
     if any(row.area_ge for row in sweep.rows):
         notes.append("Area is what the extensions add to the core, in gate equivalents (GE).")
+    if sweep.assumptions:
+        notes.append("The JSON and the TUI list the assumptions behind these figures.")
+    return [*notes, *_warnings(sweep)]
+
+
+def notes_and_failures(sweep: Results) -> list[str]:
+    return [*notes_of(sweep), *(f"Failed: {line}" for line in failure_lines(sweep))]
+
+
+def _built(point: Row | Failure) -> str:
+    return point.operation + f" (built as {point.build})" * (point.build != point.operation)
+
+
+def _warnings(sweep: Results) -> list[str]:
+    """Each once, with the first row that has it."""
+    notes = []
     warned = grouped(((text, row) for row in sweep.rows for text in row.warnings), lambda p: p[0])
     for text, pairs in list(warned.items())[:_MOST_WARNINGS]:
         row, others = pairs[0][1], f" and {len(pairs) - 1:,} more" * (len(pairs) > 1)
-        notes.append(f"{row.operation} with {design(row)}{others}: {text}")
+        notes.append(f"{_built(row)} with {design(row)}{others}: {text}")
     if len(warned) > _MOST_WARNINGS:
         notes.append(f"The CSV and the JSON have {len(warned) - _MOST_WARNINGS:,} more warnings.")
     return notes

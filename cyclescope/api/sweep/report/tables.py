@@ -3,11 +3,19 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from cyclescope.api.sweep.contests import cheapest, cheapest_for_all, contests, fastest, front
+from cyclescope.api.sweep.contests import (
+    cheapest,
+    cheapest_for_all,
+    contests,
+    fastest,
+    front,
+    largest,
+)
 from cyclescope.api.sweep.report.cells import area, cycles_range, design, speedup_range, times
 from cyclescope.api.sweep.report.plots import batch_curve
 from cyclescope.api.sweep.results import PartOutline, Results, Row, grouped
 from cyclescope.api.wording import duration, percent
+from cyclescope.profiler.rewrite.result import EVIDENCE
 
 _UNREACHED = "none reaches it"
 _FEW_ROWS = 40  # a part with more is cut down to its fronts
@@ -34,6 +42,13 @@ class Table:
         return [place for place, heading in enumerate(self.headings) if heading in _WORDS]
 
 
+def titles_and_tables(sweep: Results, every_row: bool) -> Iterator[str | Table]:
+    """The tables, each part's after its title."""
+    for part in sweep.parts:
+        yield from filter(None, [part.title or part.name])
+        yield from tables_of(sweep, part, every_row)
+
+
 def tables_of(sweep: Results, part: PartOutline, every_row: bool = False) -> list[Table]:
     rows = sweep.rows_of(part)
     software = [row for row in rows if not row.extensions]
@@ -43,9 +58,9 @@ def tables_of(sweep: Results, part: PartOutline, every_row: bool = False) -> lis
     if len(timed) == len(software):
         tables.insert(0, _software(part, software, with_published=not devices))
     elif part.designs_of and not every_row:
-        tables.append(_matrix(timed))
+        tables.append(_matrix(part, timed))
     else:
-        tables.append(_designs(timed, every_row))
+        tables.append(_designs(part, timed, every_row))
     if part.goals and sweep.finished:  # until then, no design is known to be the cheapest
         tables += [_goals(part, timed), _bounds(part, timed)]
     tables += [_throughput(part, devices), _batches(devices)]
@@ -115,10 +130,10 @@ def _split(software: Sequence[Row]) -> Table:
     return _table("Shares of the fastest build's cycles", lines)
 
 
-def _designs(rows: Sequence[Row], every_row: bool) -> Table:
+def _designs(part: PartOutline, rows: Sequence[Row], every_row: bool) -> Table:
     whole, thinned = every_row or len(rows) <= _FEW_ROWS, False
     lines = []
-    for contest in contests(rows).values():
+    for (operation, _), contest in contests(rows).items():
         unknown = sorted((r for r in contest if r.area_ge is None), key=lambda row: row.cycles)
         known = [row for row in contest if row.area_ge is not None]
         known.sort(key=lambda row: (row.area_ge, row.cycles))
@@ -134,6 +149,8 @@ def _designs(rows: Sequence[Row], every_row: bool) -> Table:
             | {"Front": "yes" if whole and row.pareto else ""}
             for row in (*known, *unknown[: None if whole else _MOST_WITHOUT_AREA])
         ]
+        # With goals, it stands beside the fastest design in their tables.
+        lines[-1]["Published"] = "" if part.goals else _published(part, operation)
     steps = f", in steps of {_LEAST_STEP - 1:.0%} or more" * thinned
     return _table("Designs" if whole else f"The Pareto fronts of {len(rows):,} rows{steps}", lines)
 
@@ -148,17 +165,19 @@ def _steps(best: Sequence[Row]) -> list[Row]:
     return kept
 
 
-def _matrix(rows: Sequence[Row]) -> Table:
+def _matrix(part: PartOutline, rows: Sequence[Row]) -> Table:
+    """A line for each design, and a column for each operation."""
     lines = []
-    for (core, _), same in grouped(rows, lambda row: (row.core, row.extensions)).items():
-        if same[0].extensions:
-            largest = max(same, key=lambda row: (row.area_ge is None, row.area_ge))
-            line = {"Core": core, "Design": same[0].extensions, "Area GE": area(largest)}
-            for (operation, _), contest in contests(same).items():
-                row = fastest(contest)
-                spread = speedup_range(row)
-                line[operation] = times(row.speedup) + f" ({spread})" * bool(spread)
-            lines.append(line)
+    for (core, extensions), same in grouped(rows, lambda r: (r.core, r.extensions)).items():
+        if not extensions:
+            continue
+        best = [fastest(contest) for contest in contests(same).values()]
+        line = {"Core": core, "Design": extensions, "Area GE": area(largest(best))}
+        for row in best:
+            figure, spread = _published(part, row.operation), speedup_range(row)
+            heading = row.operation + f" (published: {figure})" * bool(figure)
+            line[heading] = times(row.speedup) + f" ({spread})" * bool(spread)
+        lines.append(line | {"Evidence": max((row.evidence for row in best), key=EVIDENCE.index)})
     return _table("Speedups", lines)
 
 
@@ -170,7 +189,7 @@ def _goals(part: PartOutline, rows: Sequence[Row]) -> Table:
             lines.append(line | {"Design": _UNREACHED})
         else:
             line |= {"Design": design(row), "Area GE": area(row), "Speedup": times(row.speedup)}
-            lines.append(line | {"Over seeds": speedup_range(row)})
+            lines.append(line | {"Over seeds": speedup_range(row), "Evidence": row.evidence})
     return _table("The cheapest design that reaches each goal", lines)
 
 
@@ -186,18 +205,19 @@ def _goal_rows(
 
 def _bounds(part: PartOutline, rows: Sequence[Row]) -> Table:
     """A speedup is the fall in instructions times the fall in cycles an instruction."""
+    software = {(row.operation, row.core, row.build): row for row in rows if not row.extensions}
     lines = []
-    for contest in contests(rows).values():
+    for (operation, core), contest in contests(rows).items():
         row = fastest(contest)
-        plain = (each for each in contest if not each.extensions)
-        base = next((each for each in plain if each.build == row.baseline_build), row)
+        base = software.get((operation, part.baseline_core or core, row.baseline_build or ""))
         left = [f"{name} {percent(n, row.cycles)}" for name, n in row.functions.items()][:3]
+        fewer = base.instructions / max(1, row.instructions) if base else None
         lines.append(
             _about(row)
             | {"Design": design(row), "Area GE": area(row), "Speedup": times(row.speedup)}
-            | {"Published": _published(part, row.operation)}
-            | {"Fewer instructions": times(base.instructions / max(1, row.instructions))}
-            | {"CPI": f"{_cpi(base):.2f} to {_cpi(row):.2f}", "Cycles left in": ", ".join(left)}
+            | {"Published": _published(part, operation), "Fewer instructions": times(fewer)}
+            | {"CPI": " to ".join(f"{_cpi(each):.2f}" for each in (base, row) if each)}
+            | {"Cycles left in": ", ".join(left), "Evidence": row.evidence}
         )
     return _table("The fastest design, and what bounds it", lines)
 

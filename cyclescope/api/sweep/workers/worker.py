@@ -44,6 +44,8 @@ from cyclescope.profiler.spec import Spec
 from cyclescope.profiler.timing.support import check_core
 from cyclescope.profiler.workload import Program
 
+_Inputs = dict[int, Mapping[str, bytes]]  # by seed
+
 _KEPT_RUNS = 4
 
 _NO_STORE = Store(Path(os.devnull))  # an OpenRun has one, but profiling does not use it
@@ -59,7 +61,7 @@ class _Worker:
     def __init__(self, key: str, parcel: Parcel) -> None:
         self.key = key
         self.unpacked = Unpacked(parcel)
-        self._runs: dict[str, tuple[StoredRun, dict[int, Mapping[str, bytes]]]] = {}
+        self._runs: dict[str, tuple[StoredRun, _Inputs]] = {}
 
     @cached_property
     def registry(self) -> Registry:
@@ -99,13 +101,22 @@ class _Worker:
             return Lacking()
         run, inputs = self._keep(job.run_key, job.run)
         inputs.update(job.inputs)
+        # A build that uses what the core lacks competes at no area, so the tables must say so.
+        lacking = check_core(task.core, run.recording.flow, task.is_named)
+        measure = self._measure(task, run, inputs)
+        return msgspec.structs.replace(
+            measure,
+            assumptions=(*measure.assumptions, *run.recording.outcome.notices),
+            warnings=(*measure.warnings, *lacking),
+        )
+
+    def _measure(self, task: Evaluate, run: StoredRun, inputs: _Inputs) -> Measure:
         recording, core = run.recording, task.core
-        notices = (*recording.outcome.notices, *check_core(core, recording.flow, task.is_named))
         opened = OpenRun(_NO_STORE, self.registry, run, core, ())
         address = opened.function(task.region.function).address if task.region else None
         if not task.design:
             breakdown = Breakdown(recording.flow, analysis_of(recording).timing(core), address)
-            return of_software(breakdown, core, task.split, notices)
+            return of_software(breakdown, core, task.split)
 
         def inputs_of(seed: int) -> Mapping[str, bytes]:
             if seed not in inputs:
@@ -116,7 +127,7 @@ class _Worker:
         regions = {name: address} if name and address is not None else {}
         requests = resolve(map(self._spec_here, task.design), self.registry.extensions.values())
         result = estimate(recording, core, requests, name, regions, inputs=inputs_of)
-        return self._without_places(of_estimate(result, core, notices), task.design)
+        return self._without_places(of_estimate(result, core), task.design)
 
     def _without_places(self, measure: Measure, design: Sequence[Setting]) -> Measure:
         """Files get back the names that the study gave them, which are the same on any worker."""
@@ -131,9 +142,7 @@ class _Worker:
         paths = {key: self.unpacked.root + setting.spec.options[key] for key in setting.files}
         return str(Spec(setting.spec.name, {**setting.spec.options, **paths}))
 
-    def _keep(
-        self, key: str, run: StoredRun | None
-    ) -> tuple[StoredRun, dict[int, Mapping[str, bytes]]]:
+    def _keep(self, key: str, run: StoredRun | None) -> tuple[StoredRun, _Inputs]:
         """Make it the latest, and drop the oldest."""
         if key in self._runs:
             self._runs[key] = self._runs.pop(key)
