@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.timing.causes import COLUMN
 from cyclescope.profiler.timing.core import Core
+from cyclescope.profiler.timing.library import library
 from cyclescope.profiler.timing.memory import line_fill
-from cyclescope.profiler.timing.replay import library
 from cyclescope.profiler.timing.sampling import sample_windows
 from cyclescope.profiler.timing.shares import shares
 from cyclescope.profiler.trace.events import EventKind, Events, Probe, Prober, Window
@@ -66,17 +66,18 @@ def _sample(
 ) -> _Sample:
     sample, tags = _Sample(), np.zeros(size // line, np.uint64)
     for events, counted in _warm(prober, windows):
-        accesses = events[events["kind"] >= EventKind.READ]
-        addresses = np.ascontiguousarray(accesses["address"])
-        sizes = np.ascontiguousarray(accesses["size"])
-        misses = np.zeros(len(accesses), np.uint8)
+        # By column, as selecting whole events is several times slower.
+        addresses = np.ascontiguousarray(events["address"])
+        sizes = events["size"] * (events["kind"] >= EventKind.READ)
+        misses = np.empty_like(sizes)
         pointers = (addresses.ctypes.data, sizes.ctypes.data, misses.ctypes.data)
         library().count_misses(
             tags.ctypes.data, size // line // ways, ways, line, *pointers, len(misses)
         )
         if counted:
-            _tally(sample.runs, events[events["kind"] == EventKind.INSTRUCTION])
-            _tally(sample.misses, np.repeat(accesses, misses))
+            _tally(sample.runs, events, np.flatnonzero(events["kind"] == EventKind.INSTRUCTION))
+            missing = np.flatnonzero(misses)
+            _tally(sample.misses, events, missing.repeat(misses[missing]))
     return sample
 
 
@@ -99,15 +100,16 @@ def _warm(prober: Prober, windows: tuple[Window, ...] | None) -> Iterator[tuple[
         yield events[cut:], counted
 
 
-def _tally(counter: Counter[Place], events: Events) -> None:
-    if not len(events):
+def _tally(counter: Counter[Place], events: Events, chosen: NDArray[np.intp]) -> None:
+    if not len(chosen):
         return
-    low = int(events["pc"].min())
-    span = int(events["pc"].max()) - low + 1
-    if span * (int(events["context"].max()) + 1) >> 64:
-        counter.update(zip(events["context"].tolist(), events["pc"].tolist(), strict=True))
+    contexts, pcs = events["context"][chosen], events["pc"][chosen]
+    low = int(pcs.min())
+    span = int(pcs.max()) - low + 1
+    if span * (int(contexts.max()) + 1) >> 64:
+        counter.update(zip(contexts.tolist(), pcs.tolist(), strict=True))
         return
-    keys = events["context"].astype(np.uint64) * np.uint64(span) + (events["pc"] - np.uint64(low))
+    keys = contexts.astype(np.uint64) * np.uint64(span) + (pcs - np.uint64(low))
     found, counts = np.unique(keys, return_counts=True)
     for key, count in zip(found.tolist(), counts.tolist(), strict=True):
         counter[key // span, key % span + low] += count

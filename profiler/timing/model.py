@@ -35,7 +35,7 @@ def time_flow(
         if flow.stream is None:
             assumptions += replay_counts(replay, flow, core)
         else:
-            replay.run_stream(flow.stream(), flow.paths)
+            replay.run_stream(flow.stream, flow.paths)
     by_op, rows = replay.by_op, replay.rows
     assumptions += charge_divisions(flow, core, by_op, rows)
     assumptions += charge_data_misses(flow, core, prober, by_op, rows)

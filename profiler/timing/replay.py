@@ -1,22 +1,19 @@
 """Hands a flow to the C replayer."""
 
-import ctypes
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
-from itertools import accumulate, chain
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import accumulate
 from types import TracebackType
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cyclescope.profiler.errors import StoreError
 from cyclescope.profiler.isa.op import Transfer
-from cyclescope.profiler.native import load_library
 from cyclescope.profiler.timing.causes import CAUSES
 from cyclescope.profiler.timing.encode import Encoder
+from cyclescope.profiler.timing.library import library
 from cyclescope.profiler.timing.memory import flash_line
+from cyclescope.profiler.timing.phrases import Paths, Stream, passages
 from cyclescope.profiler.trace.flow import Block
 
 # `enum Exit` in replayer/pipeline.h.
@@ -24,22 +21,9 @@ CONDITIONAL, TAKEN, BACKWARD, CALL, RETURN, INDIRECT = (1 << bit for bit in rang
 _LINK_WORDS, _ROW = 12, 2  # of `struct Link`
 _NOWHERE = (0,) * (_LINK_WORDS - _ROW - 1)
 MEMO_STEPS = 1 << 17
+_SLICE = 1 << 13  # phrases between two chances for Ctrl-C
 
 Visit = tuple[Block, int | None]  # a block and the address run after it
-
-
-@cache
-def library() -> ctypes.CDLL:
-    loaded = load_library(Path(__file__).with_name("replayer"))
-    pointer, number = ctypes.c_void_p, ctypes.c_int64
-    loaded.replay_new.argtypes = [pointer, pointer, pointer, pointer, number]
-    loaded.replay_new.restype = pointer
-    loaded.replay_stream.argtypes = [pointer, pointer, number, pointer, pointer]
-    loaded.replay_link.argtypes = [pointer, number, number, number]
-    for function in (loaded.replay_clear, loaded.replay_settle, loaded.replay_free):
-        function.argtypes = [pointer]
-    loaded.count_misses.argtypes = [pointer, *[number] * 3, *[pointer] * 3, number]
-    return loaded
 
 
 class Replay:
@@ -82,7 +66,7 @@ class Replay:
         self._links[:, _ROW] = self.rows[:-1]
         self._handle = library().replay_new(
             *(self._settings.ctypes.data, self._code, self._links.ctypes.data),
-            *(self.by_op.ctypes.data, memo),
+            *(len(visits), self.by_op.ctypes.data, memo),
         )
         if not self._handle:
             raise MemoryError
@@ -101,18 +85,14 @@ class Replay:
         """Run one link, and count its cycles `weight` times."""
         library().replay_link(self._handle, link, mispredicted, weight)
 
-    def run_stream(
-        self, stream: Iterable[NDArray[np.uint32]], paths: Sequence[Sequence[int]]
-    ) -> None:
-        starts = np.array([0, *accumulate(map(len, paths))], np.uint32)
-        members = np.fromiter(chain.from_iterable(paths), np.uint32)
-        tables = starts.ctypes.data, members.ctypes.data
-        sound = not members.size or members.max() < len(self._links)
-        for chunk in stream:
-            chunk = np.ascontiguousarray(chunk, np.uint32)
-            if chunk.size and not (sound and chunk.max() < len(paths)):
-                raise StoreError("the run's block stream is damaged. Record the run again.")
-            library().replay_stream(self._handle, chunk.ctypes.data, len(chunk), *tables)
+    def run_stream(self, stream: Stream, paths: Paths) -> None:
+        """Run a whole stream, and count every cycle once."""
+        for passage in passages(stream, paths, len(self._links)):
+            order, tables = passage.order, (passage.starts.ctypes.data, passage.links.ctypes.data)
+            for start in range(0, len(order), _SLICE):
+                part = order[start : start + _SLICE]
+                library().replay_phrases(self._handle, part.ctypes.data, len(part), *tables)
+            library().replay_end_passage(self._handle)
         library().replay_settle(self._handle)
 
 

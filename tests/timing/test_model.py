@@ -10,6 +10,7 @@ from cyclescope.profiler.errors import InputError, StoreError
 from cyclescope.profiler.isa.op import Access, Cost
 from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.timing.catalog import builtin_core
+from cyclescope.profiler.timing.core import Branches
 from cyclescope.profiler.timing.model import block_cycles, time_flow
 from cyclescope.profiler.timing.widen import widen
 from cyclescope.profiler.trace.flow import Division
@@ -39,7 +40,7 @@ def test_memoised_timing_equals_plain_replay(name, memory):
     for seed in range(16):
         flow, core = random_flow(seed), widen(base, 3) if seed % 4 == 3 else base
         plain = every_op(time_flow(flow, core, memo=0), flow)
-        for memo in (8, 64, 1 << 12):  # the small ones fill, and are emptied, many times over
+        for memo in (4, 64, 1 << 12):  # the small ones fill, and are emptied, many times over
             assert (every_op(time_flow(flow, core, memo=memo), flow) == plain).all(), seed
 
 
@@ -52,6 +53,30 @@ def test_memoised_timing_equals_plain_replay_on_a_workload(name):
     flow = record(program.elf, inputs=dict(program.inputs(0))).flow
     plain = time_flow(flow, core, memo=0)
     assert (every_op(time_flow(flow, core), flow) == every_op(plain, flow)).all()
+
+
+@pytest.mark.parametrize("name", ["ibex", "cortex-a53:icache=128,cache_line=16,miss=9"])
+def test_memoised_timing_equals_plain_replay_where_little_repeats(name):
+    blocks = blocks_of([load("a0", "sp"), branch()], [op("mul", "a1", "a0")] * 40, [op("alu")])
+    coins = np.random.default_rng(2).integers(1, 3, 60_000).tolist()
+    flow = flow_of(blocks, [n for side in coins + [1] * 20_000 for n in (0, side)], chunk=40_000)
+    fast, plain = (time_flow(flow, builtin_core(name), memo=memo) for memo in (1 << 12, 0))
+    assert (every_op(fast, flow) == every_op(plain, flow)).all()
+
+
+@pytest.mark.parametrize(
+    ("predictor", "ways", "wrong"),
+    [
+        ("static", "TTNTNN", 3),  # the branch goes backward
+        ("dynamic", "TTTNTNNNT", 5),  # it starts weakly not taken, and one surprise is forgiven
+    ],
+)
+def test_a_predictor_follows_its_textbook(predictor, ways, wrong):
+    core = builtin_core("ibex")
+    core = structs.replace(core, branches=Branches(predictor=predictor, mispredict=1))
+    order = [n for way in ways for n in (0, 1 if way == "N" else 2)]
+    flow = flow_of(blocks_of([branch()], [op("alu")], [op("alu")]), order)
+    assert stalls(flow, core)["mispredict"] == wrong
 
 
 @pytest.mark.parametrize("name", CORES)

@@ -49,6 +49,13 @@ typedef struct {
   uint64_t address, bytes, end, successor;
 } Link;
 
+// A link's number, with what the front end made of it: its lowest bit is set if the link was
+// mispredicted, and its upper half counts misses of the instruction cache.
+typedef uint64_t Event;
+static const Event ICACHE_MISS_EVENT = (Event)1 << 32;
+static inline Event event_of(uint32_t link, bool mispredicted) { return 2 * link + mispredicted; }
+static inline uint32_t link_of(Event event) { return (uint32_t)event >> 1; }
+
 typedef struct { int64_t ready, cause; } Register;
 typedef struct { int64_t cycle, taken; } Booking;
 

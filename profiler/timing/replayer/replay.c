@@ -1,33 +1,34 @@
-// Replays a block stream. Loops repeat whole spans of it, so a span that comes again, with the
-// pipeline and the front end as they were, is only counted.
+// Replays a block stream, phrase by phrase. A span is what a phrase did to the pipeline and the
+// front end. When the phrase comes again and finds both as they were, the span is only counted.
 #include <stdlib.h>
 #include <string.h>
 
 #include "frontend.h"
 #include "steps.h"
 
-enum { SPAN = 64, MAX_SPAN_STEPS = 4 * SPAN, MOST_TRIES = 8 };
+enum { MOST_TRIES = 8 };
+// Learning a span costs more than taking its steps, so where few repeat, the memo of spans rests.
+enum { TRIAL = 1 << 10, LONGEST_REST = 1 << 16 };
 
 typedef struct Span {
   struct Span *older;  // the span that had its place in the table before it
-  uint64_t repeats;
-  uint32_t from, to, use_count, step_count, paths[SPAN];
+  int64_t repeats;
+  uint32_t phrase, from, to, history_before, history_after, use_count, step_count;
   Use uses[];  // and after those, the index of each step
 } Span;
 
 typedef struct {
   const Core *core;
-  const uint32_t *starts, *members;  // path `p` has the links from `members[starts[p]]` on
+  const uint32_t *starts, *members;  // phrase `p` has the links from `members[starts[p]]` on
   Steps steps;
   FrontEnd front;
-  // The span under way. It cannot be repeated if it missed the cache or the memo was emptied.
-  bool repeatable;
-  uint32_t step_count, taken[MAX_SPAN_STEPS];
+  uint32_t taken[MAX_BATCH];  // the steps of the last batch
   // Spans lie one after another in `arena`. The table has the newest for each hash.
   char *arena;
   size_t arena_size, arena_used;
   Span **span_table;
   uint32_t span_places;
+  uint32_t tried, repeated, rest, rest_left;  // in phrases
 } Replay;
 
 static uint32_t *steps_of(Span *span) { return (uint32_t *)(span->uses + span->use_count); }
@@ -47,99 +48,112 @@ static void forget_spans(Replay *r) {
   r->arena_used = 0;
 }
 
-static void take_link(Replay *r, uint32_t number) {
-  const Link *link = &r->steps.links[number];
-  uint32_t event = 2 * number + (r->core->predictor && mispredicts(&r->front, link));
-  int64_t misses = r->core->icache_sets ? fetch_misses(&r->front, link) : 0;
-  if (misses) {
-    r->steps.by_op[link->row * CAUSES + ICACHE_MISS] += misses * r->core->icache_miss;
-    r->repeatable = false;
+// Returns whether `taken` holds all the steps, which it cannot if they were forgotten meanwhile.
+static bool take_batch(Replay *r, const uint32_t *links, size_t count, bool noting) {
+  Event events[MAX_BATCH];
+  run_front_end(&r->front, links, count, events, noting);
+  if (!r->steps.capacity) {
+    for (size_t i = 0; i < count; i++) simulate(&r->steps, events[i], 1);
+    return false;
   }
-  if (steps_full(&r->steps)) {
+  size_t first = take_steps(&r->steps, events, count, r->taken);
+  for (size_t done = first; done < count;) {
     forget_spans(r);
     forget_steps(&r->steps);
-    r->repeatable = false;
+    done += take_steps(&r->steps, events + done, count - done, r->taken);
   }
-  if (r->steps.capacity) r->taken[r->step_count++ % MAX_SPAN_STEPS] = take_step(&r->steps, event);
-  else simulate(&r->steps, event, 1);
+  return first == count;
 }
 
-static void take_paths(Replay *r, const uint32_t *paths, size_t count) {
-  for (const uint32_t *path = paths; path < paths + count; path++)
-    for (uint32_t at = r->starts[*path]; at < r->starts[*path + 1]; at++)
-      take_link(r, r->members[at]);
+static void take_phrase(Replay *r, uint32_t phrase) {
+  for (uint32_t at = r->starts[phrase], end = r->starts[phrase + 1]; at < end; at += MAX_BATCH)
+    take_batch(r, r->members + at, end - at < MAX_BATCH ? end - at : MAX_BATCH, false);
 }
 
-static bool repeat_span(Replay *r, Span *span, const uint32_t *paths) {
-  if (span->from != r->steps.state || memcmp(span->paths, paths, sizeof span->paths)) return false;
+static bool repeat_span(Replay *r, Span *span, uint32_t phrase) {
+  if (span->phrase != phrase || span->from != r->steps.state) return false;
+  if (span->history_before != r->front.history) return false;
   uint64_t *cells = r->front.cells, differences = 0;
   const Use *end = span->uses + span->use_count;
   for (const Use *use = span->uses; use < end; use++) differences |= cells[use->cell] ^ use->before;
   if (differences) return false;
   for (const Use *use = span->uses; use < end; use++) cells[use->cell] = use->after;
   span->repeats++;
-  r->steps.state = span->to;
+  r->steps.state = span->to, r->front.history = span->history_after;
   return true;
 }
 
 // Returns NULL if the span cannot be remembered.
-static Span *learn_span(Replay *r, const uint32_t *paths) {
-  uint32_t from = r->steps.state;
-  r->repeatable = true, r->step_count = 0;
+static Span *learn_span(Replay *r, uint32_t phrase) {
+  uint32_t from = r->steps.state, history = r->front.history;
+  uint32_t first = r->starts[phrase], steps = r->starts[phrase + 1] - first;
+  if (steps > MAX_BATCH) {
+    take_phrase(r, phrase);
+    return NULL;
+  }
   start_stretch(&r->front);
-  take_paths(r, paths, SPAN);
-  size_t uses = r->front.use_count, size = span_size(uses, r->step_count);
-  if (!r->repeatable || uses > MAX_USES || r->step_count > MAX_SPAN_STEPS) return NULL;
+  if (!take_batch(r, r->members + first, steps, true) || r->front.use_count > MAX_USES) return NULL;
+  size_t uses = r->front.use_count, size = span_size(uses, steps);
   if (r->arena_used + size > r->arena_size) forget_spans(r);
 
   Span *span = (Span *)(r->arena + r->arena_used);
   r->arena_used += size;
-  *span = (Span){NULL, 0, from, r->steps.state, uses, r->step_count};
-  memcpy(span->paths, paths, sizeof span->paths);
+  *span = (Span){NULL, 0, phrase, from, r->steps.state, history, r->front.history, uses, steps};
   for (size_t i = 0; i < uses; i++) {
     span->uses[i] = r->front.uses[i];
     span->uses[i].after = r->front.cells[span->uses[i].cell];
   }
-  memcpy(steps_of(span), r->taken, r->step_count * sizeof(uint32_t));
+  memcpy(steps_of(span), r->taken, steps * sizeof(uint32_t));
   return span;
 }
 
-static void take_span(Replay *r, const uint32_t *paths) {
-  uint64_t hash = r->steps.state + (r->front.cells[HISTORY_CELL] << 32);
-  for (int i = 0; i < SPAN; i += 2) {
-    uint64_t two;
-    __builtin_memcpy(&two, paths + i, sizeof two);
-    hash = (hash << 7 | hash >> 57) + two * PRIME;
-  }
+// Returns whether it was a repeat.
+static bool take_span(Replay *r, uint32_t phrase) {
+  uint64_t hash = (uint64_t)r->front.history << 36 ^ (uint64_t)r->steps.state << 16 ^ phrase;
   Span **place = &r->span_table[mixed(hash) & (r->span_places - 1)];
   Span *span = *place;
   for (int tries = 0; span && tries < MOST_TRIES; span = span->older, tries++)
-    if (repeat_span(r, span, paths)) return;
-  if ((span = learn_span(r, paths))) span->older = *place, *place = span;
+    if (repeat_span(r, span, phrase)) return true;
+  if ((span = learn_span(r, phrase))) span->older = *place, *place = span;
+  return false;
 }
 
-// `stream` holds paths.
-void replay_stream(Replay *r, const uint32_t *stream, int64_t length, const uint32_t *starts,
-                   const uint32_t *members) {
+// Each trial in a row that fails doubles the rest.
+static void judge_trial(Replay *r) {
+  if (r->repeated >= TRIAL / 2) r->rest = 0;
+  else if (r->rest < LONGEST_REST) r->rest = r->rest ? 2 * r->rest : TRIAL / 8;
+  r->rest_left = r->rest;
+  r->tried = r->repeated = 0;
+}
+
+// Runs the phrases in `order`. Every call within a passage must give the same tables.
+void replay_phrases(Replay *r, const uint16_t *order, int64_t length, const uint32_t *starts,
+                    const uint32_t *members) {
   r->starts = starts, r->members = members;
-  for (; r->steps.capacity && length >= SPAN; stream += SPAN, length -= SPAN) take_span(r, stream);
-  take_paths(r, stream, length);
+  for (const uint16_t *phrase = order; phrase < order + length; phrase++)
+    if (!r->steps.capacity || r->rest_left) {
+      take_phrase(r, *phrase);
+      r->rest_left -= r->rest_left > 0;
+    } else {
+      r->repeated += take_span(r, *phrase);
+      if (++r->tried == TRIAL) judge_trial(r);
+    }
 }
 
-// Charges all that was only counted. Call it after the last of the stream.
-void replay_settle(Replay *r) {
-  forget_spans(r);
-  settle_steps(&r->steps);
-}
+// The next passage numbers its phrases anew.
+void replay_end_passage(Replay *r) { forget_spans(r); }
+
+// Charges all that was only counted. Call it after the last passage has ended.
+void replay_settle(Replay *r) { settle_steps(&r->steps); }
 
 void replay_link(Replay *r, int64_t link, int64_t mispredicted, int64_t weight) {
-  simulate(&r->steps, 2 * link + mispredicted, weight);
+  simulate(&r->steps, event_of(link, mispredicted), weight);
 }
 
 void replay_clear(Replay *r) { clear_pipeline(&r->steps.pipeline); }
 
 // Everything lives in one allocation. Called with no `base`, this only measures it.
-static size_t lay_out(Replay *r, char *base) {
+static size_t lay_out(Replay *r, size_t link_count, char *base) {
   const Core *core = r->core;
   Steps *s = &r->steps;
   size_t used = sizeof *r;
@@ -151,6 +165,7 @@ static size_t lay_out(Replay *r, char *base) {
   PLACE(s->steps, s->capacity);
   PLACE(s->state_table, 2 * s->capacity);
   PLACE(s->step_table, 2 * s->capacity);
+  PLACE(s->shortcuts, s->capacity ? 2 * link_count : 0);
   PLACE(s->words, s->capacity ? s->word_capacity + 2 * state_capacity(core) : 0);
   PLACE(r->front.cells, cell_count(core));
   PLACE(r->front.noted, cell_count(core));
@@ -161,19 +176,19 @@ static size_t lay_out(Replay *r, char *base) {
 }
 
 // `capacity`, a power of two, is the most steps to remember; with 0 every link is simulated.
-Replay *replay_new(const Core *core, const int32_t *code, const Link *links, int64_t *by_op,
-                   int64_t capacity) {
+Replay *replay_new(const Core *core, const int32_t *code, const Link *links, int64_t link_count,
+                   int64_t *by_op, int64_t capacity) {
   Replay plan = {
       .core = core,
       .steps = {code, links, by_op, {core}, capacity, 128 * capacity},
-      .front = {core},
-      .arena_size = 256 * capacity + span_size(MAX_USES, MAX_SPAN_STEPS),
+      .front = {core, links},
+      .arena_size = 256 * capacity + span_size(MAX_USES, MAX_BATCH),
       .span_places = capacity,
   };
-  Replay *r = calloc(1, lay_out(&plan, NULL));
+  Replay *r = calloc(1, lay_out(&plan, link_count, NULL));
   if (!r) return NULL;
   *r = plan;
-  lay_out(r, (char *)r);
+  lay_out(r, link_count, (char *)r);
   start_steps(&r->steps);
   return r;
 }

@@ -3,9 +3,16 @@
 #pragma once
 #include "pipeline.h"
 
-// An event is twice the number of a link, plus 1 if it was mispredicted.
-typedef struct { uint32_t from, event, to; uint64_t repeats; } Step;
+typedef struct { Event event; uint32_t from, to; int64_t repeats; } Step;
 typedef struct { uint32_t first, length; } State;  // a stretch of `words`
+
+// A step that was taken lately, in a place that needs no hashing. Each step waits for the state
+// that the one before gives, so this look-up sets the pace.
+typedef struct {
+  uint64_t key;  // the event's misses, and 1 + the state that it starts from; 0 if unused
+  uint32_t to, step;
+} Shortcut;
+enum { SHORTCUTS = 16 };  // for each link, predicted and not
 
 typedef struct {
   const int32_t *code;
@@ -18,18 +25,15 @@ typedef struct {
   Step *steps;
   int32_t *words;
   uint32_t *state_table, *step_table;  // twice `capacity` places, each 0 or 1 + an index
+  Shortcut (*shortcuts)[SHORTCUTS];
 } Steps;
 
 static const uint64_t PRIME = 0x100000001b3u;
 static inline uint32_t mixed(uint64_t hash) { return hash * 0x9e3779b97f4a7c15u >> 32; }
 
-static inline bool steps_full(const Steps *s) {
-  return s->capacity && (s->step_count + 2 >= s->capacity || s->word_count > s->word_capacity);
-}
-
-void simulate(Steps *s, uint32_t event, int64_t weight);
+void simulate(Steps *s, Event event, int64_t weight);
 void start_steps(Steps *s);
-// Returns the step's index. The memo must not be full.
-uint32_t take_step(Steps *s, uint32_t event);
+// Gives each step's index in `taken`. Returns how many it took, which is fewer if the memo filled.
+size_t take_steps(Steps *s, const Event *events, size_t count, uint32_t *taken);
 void settle_steps(Steps *s);
 void forget_steps(Steps *s);
