@@ -20,10 +20,10 @@ from cyclescope.api.registry import Registry
 from cyclescope.plugins import areas, gf, ntt
 from cyclescope.profiler.isa.expr import Operator
 from cyclescope.profiler.isa.target import parse_target
+from cyclescope.profiler.rewrite.datapath import Datapath, compile_instruction
 from cyclescope.profiler.rewrite.designs import offers, resolve
 from cyclescope.profiler.rewrite.extension import Instruction
 from cyclescope.profiler.rewrite.semantics import gates
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath, compile_instruction
 from cyclescope.profiler.trace.custom import Node
 
 SCRIPT = (

@@ -5,6 +5,7 @@ from typing import TypeVar
 from cyclescope.extend import (
     Design,
     Extension,
+    InputError,
     Instruction,
     Integer,
     Options,
@@ -64,7 +65,11 @@ def _carryless(a: int, b: int) -> int:
 
 def _design(options: Options, target: Target) -> list[Design]:
     given = int(options["polynomial"])
-    return [_one(each, options, target) for each in ([given] if given > 3 else POLYNOMIALS)]
+    if 0 < given < 4:
+        raise InputError(
+            f"the polynomial of gf needs a degree of 2 or more, as 0x7 has, not {given}."
+        )
+    return [_one(each, options, target) for each in ([given] if given else POLYNOMIALS)]
 
 
 GF = Extension(

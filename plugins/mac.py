@@ -1,12 +1,16 @@
 """Multiply-accumulate, in the shapes that multi-precision code is written for."""
 
 from collections.abc import Callable
+from functools import partial
 
-from cyclescope.extend import Design, Extension, Instruction, Options, Parameter, Target, Word
+from cyclescope.extend import Area, Design, Extension, Instruction, Options, Parameter, Target, Word
 from cyclescope.plugins.areas import synthesised
 
 Pair = tuple[Word, Word]
 
+_ASSUMPTION = (
+    "mac has a multiplier of its own. Where the core's is slower, some of the gain comes from that."
+)
 _PORTS = {  # the general registers that each shape reads and writes
     "lohi": (3, 1),
     "umaal": (4, 2),
@@ -90,34 +94,32 @@ def _shapes(make: Callable[..., Instruction]) -> dict[str, list[Instruction]]:
     }
 
 
+def _area(shape: str, options: Options, target: Target) -> Area | None:
+    name, (reads, writes) = f"mac {shape}", _PORTS[shape]
+    if options["carry"]:
+        name, reads, writes = f"{name}+mac carry", max(reads, 3), max(writes, 2)
+    reads = min(reads, int(options["read_ports"]) or reads)
+    writes = min(writes, int(options["write_ports"]) or writes)
+    return synthesised(name, target, reads, writes)
+
+
 def _design(options: Options, target: Target) -> list[Design]:
-    ports = {name: int(options[name]) or None for name in ("read_ports", "write_ports")}
-
-    def make(name: str, compute: Callable[..., Word], **more: object) -> Instruction:
-        timing = {"latency": options["latency"], "interval": options["interval"]}
-        return Instruction(name, compute, **(timing | ports | more))  # type: ignore[arg-type]
-
+    adder = partial(
+        Instruction,
+        read_ports=int(options["read_ports"]) or None,
+        write_ports=int(options["write_ports"]) or None,
+    )
+    multiplier = partial(adder, latency=int(options["latency"]), interval=int(options["interval"]))
     carries = [
-        make(name, compute, latency=1, interval=1)  # type: ignore[arg-type]
-        for name, compute in (
-            ("mac.addc", add_carry),
-            ("mac.subb", subtract_borrow),
-            ("mac.subc", subtract_carry),
-        )
-        if options["carry"]
+        adder("mac.addc", add_carry),
+        adder("mac.subb", subtract_borrow),
+        adder("mac.subc", subtract_carry),
+    ] * bool(options["carry"])
+    return [
+        Design([*parts, *carries], {"shape": shape}, _area(shape, options, target), [_ASSUMPTION])
+        for shape, parts in _shapes(multiplier).items()
+        if options["shape"] == shape or (options["shape"] == "best" and shape != "multi")
     ]
-    designs = []
-    for shape, parts in _shapes(make).items():
-        if options["shape"] == shape or (options["shape"] == "best" and shape != "multi"):
-            reads, writes = map(max, _PORTS[shape], (3, 2) if carries else (0, 0))
-            area = synthesised(
-                f"mac {shape}" + "+mac carry" * bool(carries),
-                target,
-                min(reads, ports["read_ports"] or reads),
-                min(writes, ports["write_ports"] or writes),
-            )
-            designs.append(Design([*parts, *carries], {"shape": shape}, area))
-    return designs
 
 
 MAC = Extension(

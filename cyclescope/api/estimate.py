@@ -50,14 +50,17 @@ def estimate_of(
     result = estimate_recording(
         recording, run.core, requests, scope.name, regions, inputs=_inputs(run), progress=progress
     )
-    summary = run.stored.summary
-    ok = succeeded(summary.stop, summary.exit_code, summary.verified)
-    warnings = [] if ok else [f"This run failed: {summary.message}"]
     return msgspec.structs.replace(
         result,
-        warnings=(*warnings, *result.warnings),
+        warnings=(*failure_warning(run), *result.warnings),
         assumptions=(*result.assumptions, *run.core_notices),
     )
+
+
+def failure_warning(run: OpenRun) -> tuple[str, ...]:
+    summary = run.stored.summary
+    ok = succeeded(summary.stop, summary.exit_code, summary.verified)
+    return () if ok else (f"This run failed: {summary.message}",)
 
 
 def store_estimate(run: OpenRun, result: Estimate) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from cyclescope.api.common import FilePath, Report, RunReference
+from cyclescope.api.estimate import failure_warning
 from cyclescope.api.opened import open_run
 from cyclescope.profiler.rewrite.suggest.rank import Candidate, Limits
 from cyclescope.profiler.rewrite.suggest.rank import suggest as suggest_for
@@ -23,6 +24,7 @@ class Suggestions(Report):
     candidates: tuple[Candidate, ...]  # the best first
     evidence: str = "rewritten"
     assumptions: tuple[str, ...] = _ASSUMPTIONS
+    warnings: tuple[str, ...] = ()
 
 
 def suggest(
@@ -45,4 +47,8 @@ def suggest(
     baseline, found = suggest_for(
         opened.stored.recording, opened.core, limits, scope.name, regions, progress
     )
-    return Suggestions(opened.core.spec, scope.name, baseline, found)
+    return Suggestions(
+        *(opened.core.spec, scope.name, baseline, found),
+        assumptions=(*_ASSUMPTIONS, *opened.core_notices),
+        warnings=failure_warning(opened),
+    )

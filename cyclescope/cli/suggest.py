@@ -1,5 +1,6 @@
 """`cyclescope suggest`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +34,7 @@ def command(
 ) -> None:
     """Mine a run for the new instructions that would speed it up the most."""
     from cyclescope.api.suggest import suggest
-    from cyclescope.cli.output import print_json
+    from cyclescope.cli.output import print_json, print_notices
     from cyclescope.cli.progress import counting
 
     with counting("Trying candidates") as progress:
@@ -53,8 +54,11 @@ def command(
         print_json(found.to_json())
     else:
         _print(found, chosen)
+    print_notices(found.warnings, "warning")
     if output is not None:
-        _write(chosen, Path(output), run)
+        given = {"--core": core, "--region": region, "--db": db, "--plugin": output}
+        flags = [word for flag, value in given.items() if value for word in (flag, str(value))]
+        _write(chosen, Path(output), run, flags)
 
 
 def _chosen(found: "Suggestions", pick: str | None) -> "Candidate | None":
@@ -77,23 +81,8 @@ def _print(found: "Suggestions", chosen: "Candidate | None") -> None:
         f"Instructions for {found.core}{part}, from {found.baseline_cycles:,} cycles", "bold"
     )
     print_line()
-    print_table(
-        ("Name", "Speedup", "Area (GE)", "Reads", "Writes", "Latency", "Sites", "Mostly in"),
-        (
-            (
-                c.name,
-                f"{c.speedup:.2f}x",
-                c.area_ge,
-                c.reads,
-                c.writes,
-                c.latency,
-                c.sites,
-                c.functions[0],
-            )
-            for c in found.candidates
-        ),
-        left=(0, 7),
-    )
+    headings = "Name", "Speedup", "Area (GE)", "Reads", "Writes", "Latency", "Sites", "Mostly in"
+    print_table(headings, map(_row, found.candidates), left=(0, 7))
     print_line()
     print_line(f"{chosen.name}: {chosen.summary}", "bold")
     print_lines((f"    {line}", "") for line in chosen.semantics.splitlines())
@@ -105,7 +94,12 @@ def _print(found: "Suggestions", chosen: "Candidate | None") -> None:
         print_line(line, "dim")
 
 
-def _write(chosen: "Candidate | None", path: Path, run: str) -> None:
+def _row(each: "Candidate") -> tuple[str | int, ...]:
+    counts = each.area_ge, each.reads, each.writes, each.latency, each.sites
+    return each.name, f"{each.speedup:.2f}x", *counts, each.functions[0]
+
+
+def _write(chosen: "Candidate | None", path: Path, run: str, flags: list[str]) -> None:
     from cyclescope.cli.output import print_notices
     from cyclescope.profiler.errors import CheckError, InputError
 
@@ -115,4 +109,5 @@ def _write(chosen: "Candidate | None", path: Path, run: str) -> None:
         path.write_text(chosen.plugin)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from None
-    print_notices([f"Wrote {path}. Try: cyclescope whatif {run} {chosen.name} --plugin {path}"])
+    command = shlex.join(["cyclescope", "whatif", run, chosen.name, *flags])
+    print_notices([f"Wrote {path}. Try: {command}"])

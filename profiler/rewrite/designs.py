@@ -1,24 +1,23 @@
 """Turns `name:key=value` into the designs that an extension offers for a target."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from cyclescope.profiler.blame import blaming
-from cyclescope.profiler.errors import InputError, PluginError, unknown
+from cyclescope.profiler.errors import InputError, unknown
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.rewrite.area import Area, total_area
+from cyclescope.profiler.rewrite.datapath import compile_instruction, estimated_area
 from cyclescope.profiler.rewrite.extension import (
     CoreChange,
     Design,
     Extension,
     Instruction,
-    Part,
     Pass,
     Replacement,
 )
-from cyclescope.profiler.rewrite.semantics.datapath import compile_instruction
-from cyclescope.profiler.rewrite.semantics.gates import estimated_area
+from cyclescope.profiler.rewrite.validate import check_designs
 from cyclescope.profiler.spec import Options, Spec, parse_spec
 
 _P = TypeVar("_P", Instruction, Replacement, Pass, CoreChange)
@@ -45,14 +44,18 @@ class Offer:
         return [part for part in self.design.parts if isinstance(part, kind)]
 
     def area(self, target: Target) -> Area | None:
-        """An instruction that states none has its area estimated."""
+        """Instructions that state none have theirs estimated."""
         if self.design.area:
             return self.design.area
-        areas = [
-            each.area or estimated_area(compile_instruction(each, target.bits, self.name))
-            for each in self.parts(Instruction)
-        ]
-        return total_area([*areas, *(each.area for each in self.parts(Replacement))])
+        instructions = self.parts(Instruction)
+        areas: list[Area | None] = [each.area for each in instructions if each.area]
+        if unstated := [each for each in instructions if not each.area]:
+            datapaths = [compile_instruction(each, target.bits, self.name) for each in unstated]
+            areas.append(estimated_area(datapaths))
+        # A replacement with an instruction's name is a further use of that instruction.
+        names = {each.name for each in instructions}
+        others = [each for each in self.parts(Replacement) if each.area or each.name not in names]
+        return total_area([*areas, *(each.area for each in others)])
 
 
 def resolve(specs: Iterable[str], extensions: Iterable[Extension]) -> tuple[Request, ...]:
@@ -75,15 +78,8 @@ def offers(request: Request, target: Target) -> list[Offer]:
     name = request.extension.name
     with blaming(f"extension {name}"):
         made = request.extension.design(request.options, target)
-        designs = [made] if isinstance(made, Design) else list(made or ())
-    if not designs or not all(isinstance(design, Design) for design in designs):
-        raise PluginError(f"the extension {name} must give a Design, or a list of them.")
-    for design in designs:
-        if not isinstance(design.parts, Sequence) or not all(
-            isinstance(part, Part) for part in design.parts
-        ):
-            kinds = "Instruction, Replacement, Pass or CoreChange"
-            raise PluginError(f"the parts of the extension {name} must be a list of {kinds}.")
+        designs = list(made) if isinstance(made, Iterable) else [made]
+    check_designs(name, designs, target)
     return [Offer(name, _spec_of(request.spec, design), design) for design in designs]
 
 

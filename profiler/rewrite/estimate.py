@@ -18,8 +18,8 @@ from cyclescope.profiler.rewrite.instructions import use_instructions
 from cyclescope.profiler.rewrite.report import Trial, report
 from cyclescope.profiler.rewrite.result import Change, Estimate
 from cyclescope.profiler.rewrite.scene import Inputs, Scene
+from cyclescope.profiler.rewrite.validate import checked_change
 from cyclescope.profiler.timing.core import Core, validation_after
-from cyclescope.profiler.trace.flow import Flow
 
 
 def estimate(
@@ -94,12 +94,10 @@ def _changed_core(offer: Offer, change: CoreChange, core: Core) -> Core:
 def _run_passes(scene: Scene, changes: dict[Offer, list[Change]], stage: str) -> Scene:
     for offer in changes:
         for each in offer.parts(Pass):
-            if each.stage not in ("early", "late", "final"):
-                raise PluginError(f"a stage of {offer.name} must be early, late or final.")
             if each.stage == stage:
                 with blaming(f"extension {offer.name}"):
                     change = each.apply(scene)
-                _check_change(offer.name, scene.flow, change)
+                change = checked_change(offer.name, scene.flow, change)
                 scene = _after(scene, offer, change, changes)
     return scene
 
@@ -109,20 +107,3 @@ def _after(scene: Scene, offer: Offer, change: Change, changes: dict[Offer, list
     if change.batches:
         scene = replace(scene, _batches=(*scene._batches, *change.batches))
     return replace(scene, flow=change.flow) if change.flow else scene
-
-
-def _check_change(name: str, old: Flow, change: object) -> None:
-    if not isinstance(change, Change) or not isinstance(change.flow, Flow | None):
-        raise PluginError(f"a Pass of the extension {name} must return a Change, with a Flow.")
-    if change.flow is None:
-        return
-    kept = len(change.flow.links) == len(old.links) and all(
-        (new.context, new.count) == (was.context, was.count)
-        and 0 <= new.block < len(change.flow.blocks)
-        for new, was in zip(change.flow.links, old.links, strict=True)
-    )
-    if not kept:
-        raise PluginError(
-            f"a Pass of the extension {name} changed the number, order or counts of the links. "
-            "Only the blocks that they point at may change."
-        )

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from cyclescope.profiler.errors import PluginError
 from cyclescope.profiler.isa.op import Cost, Kind, Op
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.record import Recording
@@ -15,13 +14,13 @@ from cyclescope.profiler.rewrite.emit import Emitter
 from cyclescope.profiler.rewrite.extension import Buffer, Integer, Replacement
 from cyclescope.profiler.rewrite.result import Change, Site
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.trials import Trials
+from cyclescope.profiler.rewrite.trials import Trials, Verdict
 from cyclescope.profiler.trace.events import Probe
-from cyclescope.profiler.trace.flow import Flow, Function
+from cyclescope.profiler.trace.flow import Function
 
 _COLD = 1e-3  # of the instructions executed
 _MOST_CANDIDATES = 200
-_LONGEST_CALL = 20_000_000
+_LONGEST_CALL = 20_000_000  # instructions
 
 
 @dataclass(frozen=True)
@@ -32,47 +31,42 @@ class _Candidate:
 
 
 def replace_functions(scene: Scene, extension: str, replacement: Replacement) -> Change:
-    _check(replacement, scene.flow.target, extension)
-    trials = Trials(scene._recording, extension, replacement)
-    sites, missed, start = [], {}, scene.flow
+    trials, name = Trials(scene._recording, extension, replacement), replacement.name
+    sites, reasons = [], dict[int, str]()
     for candidate in _within_range(scene, _candidates(scene), replacement.arguments):
-        function = candidate.function
+        function, length = candidate.function, candidate.instructions // candidate.calls
         key = "behaves", function.address, trials.fingerprint
-        length = candidate.instructions // candidate.calls
-        if not scene._analysis.remember(key, partial(trials.passes, function.address, length)):
-            continue
-        changed = replace(
-            scene, flow=scene.with_function(function.address, _ops(start, function, replacement))
-        )
-        if changed.cycles() < scene.cycles():
-            scene = changed
-            sites.append(Site(function.address, replacement.name, candidate.calls, function.name))
-    for block in (
-        start.blocks[number] for number in scene.executions if number < len(start.blocks)
-    ):
-        missed[block.address] = f"it does not behave as {replacement.name}, or is no slower"
+        verdict = scene._analysis.remember(key, partial(trials.verdict, function.address, length))
+        if verdict is Verdict.DOES_MORE:
+            reasons[function.address] = f"it behaves as {name}, but also changes other variables"
+        elif verdict is Verdict.SAME:
+            ops = _ops(scene.flow.target, function, replacement)
+            changed = replace(scene, flow=scene.with_function(function.address, ops))
+            if scene.cycles() > changed.cycles():
+                scene = changed
+                sites.append(Site(function.address, name, candidate.calls, function.name))
+            else:
+                reasons[function.address] = f"it behaves as {name}, but is no slower"
+    missed = {
+        address: reasons.get(function, f"it does not behave as {name}")
+        for address, function in scene._analysis.paths.function.items()
+    }
+    if not sites:
+        return Change(missed=missed)
+    return Change(scene.flow, sites, missed, [_assumption(replacement, len(trials.inputs))])
+
+
+def _assumption(replacement: Replacement, calls: int) -> str:
     moved = any(isinstance(argument, Buffer) for argument in replacement.arguments)
-    assumption = (
+    ranged = any(isinstance(argument, Integer) for argument in replacement.arguments)
+    return (
         f"{replacement.name} takes {replacement.latency} cycles"
-        + (", and the core moves its buffers a word at a time." if moved else ".")
-        + f" The functions that it replaces gave the same results in {len(trials.inputs)} calls."
+        + ", and the core moves its buffers a word at a time" * moved
+        + f". The functions that it replaces gave the same results in {calls} calls, and are taken "
+        + "to do nothing else"
+        + ", and to get no wider numbers than a sample of the run shows" * ranged
+        + "."
     )
-    flow = scene.flow if sites else None
-    return Change(flow, sites, missed, [assumption] * bool(sites))
-
-
-def _check(replacement: Replacement, target: Target, extension: str) -> None:
-    arguments, most = replacement.arguments, len(target.argument_registers)
-    fits = all(
-        (isinstance(each, Integer) and 1 <= each.bits <= target.bits)
-        or (isinstance(each, Buffer) and 1 <= each.size <= 1 << 20)
-        for each in arguments
-    )
-    if not (fits and 1 <= len(arguments) <= most and replacement.latency >= 1):
-        raise PluginError(
-            f"the replacement {replacement.name} of {extension} needs a latency of at least 1, and "
-            f"from 1 to {most} arguments: each an Integer of up to {target.bits} bits, or a Buffer."
-        )
 
 
 def _candidates(scene: Scene) -> list[_Candidate]:
@@ -120,7 +114,7 @@ def _within_range(
 def _greatest_arguments(recording: Recording, addresses: Sequence[int]) -> dict[int, list[int]]:
     """For each function, the greatest value seen in each argument register."""
     registers, entries = recording.flow.target.argument_registers, sorted(addresses)
-    windows = tuple(sample_windows(recording.outcome.instructions))
+    windows = sample_windows(recording.outcome.instructions)
     greatest = np.zeros((len(entries), len(registers)), np.uint64)
     for seen in recording.prober(
         Probe(registers=dict.fromkeys(entries, registers), windows=windows)
@@ -130,9 +124,8 @@ def _greatest_arguments(recording: Recording, addresses: Sequence[int]) -> dict[
     return dict(zip(entries, greatest.tolist(), strict=True))
 
 
-def _ops(flow: Flow, function: Function, replacement: Replacement) -> list[Op]:
+def _ops(target: Target, function: Function, replacement: Replacement) -> list[Op]:
     """Sends the buffers to the unit, runs it, and stores what it wrote."""
-    target = flow.target
     given = list(zip(target.argument_registers, replacement.arguments, strict=False))
     integers = tuple(register for register, each in given if isinstance(each, Integer))
     buffers = [(register, each) for register, each in given if isinstance(each, Buffer)]

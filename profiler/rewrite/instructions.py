@@ -4,17 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from cyclescope.profiler.rewrite.block.match import can_be_found
 from cyclescope.profiler.rewrite.block.rewriter import BlockRewriter, Outcome, widening_multiplies
 from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
+from cyclescope.profiler.rewrite.datapath import Datapath, compile_instruction
 from cyclescope.profiler.rewrite.designs import Offer
 from cyclescope.profiler.rewrite.extension import Instruction
 from cyclescope.profiler.rewrite.result import Change, Figure, Site
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath, compile_instruction
 from cyclescope.profiler.trace.flow import Block, Flow
 
 _COLD = 1e-4  # of the instructions executed: a block with fewer is left alone
 _MOST_INSTRUCTIONS = 30_000  # in the blocks that are searched, the hottest first
+_NOTABLE = 0.02  # of the instructions executed, if they were not searched
 
 _ASSUMPTIONS = (
     "New instructions replace code within basic blocks, and registers are allocated again there. "
@@ -43,8 +45,8 @@ def use_instructions(scene: Scene, offers: Sequence[Offer]) -> dict[Offer, Chang
             flow=None if changes else flow,
             sites=sites,
             missed=missed,
-            assumptions=[*_costs(own), *_ASSUMPTIONS] if sites else [],
-            warnings=list(_refutations(scene, outcomes, own, sites)),
+            assumptions=[*_costs(own), *_ASSUMPTIONS] * bool(sites) + _unsearched(scene, outcomes),
+            warnings=[*_unfindable(own), *(() if sites else _refutations(scene, outcomes, own))],
             figures=list(_fusion(scene, outcomes, own)) if sites else [],
         )
     return changes
@@ -66,17 +68,22 @@ def _rewritten_flow(scene: Scene, outcomes: Mapping[int, Outcome]) -> Flow | Non
 
 
 def hot_blocks(scene: Scene) -> Iterator[tuple[int, Block]]:
-    """The blocks worth a search, by index. Those that a pass has changed are its business."""
-    blocks, recorded = scene.flow.blocks, scene._analysis.paths.blocks
+    """The blocks worth a search, by index."""
+    blocks = scene.flow.blocks
     total = sum(count * len(blocks[number].ops) for number, count in scene.executions.items())
     budget = _MOST_INSTRUCTIONS
     for number, count in scene.executions.items():
         block = blocks[number]
         if count * len(block.ops) < _COLD * total or budget <= 0:
             return
-        if block is recorded.get(block.address):
+        if _as_recorded(scene, block):
             budget -= len(block.ops)
             yield number, block
+
+
+def _as_recorded(scene: Scene, block: Block) -> bool:
+    """A block that a pass has changed is its business."""
+    return block is scene._analysis.paths.blocks.get(block.address)
 
 
 def rewriter_of(analysis: Analysis, block: Block) -> BlockRewriter:
@@ -117,14 +124,33 @@ def _costs(datapaths: Sequence[Datapath]) -> Iterator[str]:
     return (f"{', '.join(names)}: {text}." for text, names in alike.items())
 
 
+def _unsearched(scene: Scene, outcomes: Mapping[int, Outcome]) -> list[str]:
+    blocks = scene.flow.blocks
+    sizes = {number: count * len(blocks[number].ops) for number, count in scene.executions.items()}
+    left = [n for n in sizes if n not in outcomes and _as_recorded(scene, blocks[n])]
+    share = sum(sizes[number] for number in left) / max(1, sum(sizes.values()))
+    text = (
+        f"{share:.0%} of the instructions executed were not searched, so the gain may be greater: "
+        f"they are in cold blocks, or beyond the hottest {_MOST_INSTRUCTIONS:,} of the code."
+    )
+    return [text] * (share > _NOTABLE)
+
+
+def _unfindable(own: Sequence[Datapath]) -> Iterator[str]:
+    for datapath in own:
+        if not can_be_found(datapath.logic):
+            yield (
+                f"{datapath.name} was not looked for: one of its results must depend on all of its "
+                "register operands, or on all but one. Measure it with run --with instead."
+            )
+
+
 def _refutations(
-    scene: Scene, outcomes: Mapping[int, Outcome], own: Sequence[Datapath], sites: Sequence[Site]
+    scene: Scene, outcomes: Mapping[int, Outcome], own: Sequence[Datapath]
 ) -> Iterator[str]:
     """An instruction that comes close and never matches is likely to have a mistake in it."""
-    used = {site.what for site in sites}
     for datapath in own:
-        places = [n for n, outcome in outcomes.items() if datapath in outcome.refuted]
-        if places and not used:
+        if places := [n for n, outcome in outcomes.items() if datapath in outcome.refuted]:
             yield (
                 f"{datapath.name} was rejected at {scene.flow.blocks[places[0]].address:#x}: it "
                 "agrees with the code on random inputs, but not on rare ones. Check its carries."

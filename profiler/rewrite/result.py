@@ -164,7 +164,3 @@ class Estimate(Struct, frozen=True):
         if self.throughput is None:
             del document["throughput"]
         return document
-
-    @staticmethod
-    def from_json(document: Mapping[str, Any]) -> "Estimate":
-        return msgspec.convert(document, Estimate)

@@ -18,7 +18,7 @@ from cyclescope.profiler.rewrite.result import Batch
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.result import Timing
 from cyclescope.profiler.trace.events import Prober
-from cyclescope.profiler.trace.flow import Block, Flow
+from cyclescope.profiler.trace.flow import Block, Flow, Link
 
 Inputs = Callable[[int], Mapping[str, bytes]]  # as Program.inputs
 
@@ -54,10 +54,9 @@ class Scene:
         """How often the region ran. The whole run is one operation."""
         if self.region is None:
             return 1
-        contexts = zip(self.flow.contexts, self.inside, strict=True)
-        return sum(
-            each.calls for each, inside in contexts if inside and not self.inside[each.parent]
-        )
+        # A context's calls would count a recursion's too. A run may also start in the region.
+        outside = (link for link in self.flow.links if not self.inside[link.context])
+        return max(1, sum(link.count for link in outside if link.successor == self.region))
 
     @cached_property
     def executions(self) -> Mapping[int, int]:
@@ -124,19 +123,15 @@ class Scene:
         What the function called goes too. The return is added to `ops`.
         """
         flow = self.flow
-        within = contexts_within(flow, address)
-        outside = {
-            flow.blocks[link.block].address for link in flow.links if not within[link.context]
-        }
+        within, gone = contexts_within(flow, address), _calls_gone(flow, address)
         new: dict[int, tuple[Op, ...]] = {}
         for number, link in enumerate(flow.links):
-            if within[link.context]:
+            if within[link.context] and not gone[link.context]:
                 last = self.recorded.blocks[self.recorded.links[number].block].ops[-1]
                 taken = not last.conditional or link.successor != last.end
                 returns = last.transfer is Transfer.RETURN and taken
-                callers = self._returns_from(link.context, within)
-                leaves = link.successor is None or link.successor in outside & callers
-                new[number] = (*ops, _plain_return(flow, last)) if returns and leaves else ()
+                leaves = returns and self._leaves(link, within)
+                new[number] = (*ops, _plain_return(flow, last)) if leaves else ()
         return self.with_links(new)
 
     def rerun(self, seed: int) -> "Scene | None":
@@ -157,15 +152,29 @@ class Scene:
         timing = self._analysis.timing_of(flow, self.core)
         return time_batched(flow, timing, (*self._batches, *batches), self.core)
 
-    def _returns_from(self, context: int, within: Sequence[bool]) -> set[int]:
-        """Where a return lands if it leaves the outermost call that holds `context`."""
-        contexts, found = self.flow.contexts, set[int]()
+    def _leaves(self, link: Link, within: Sequence[bool]) -> bool:
+        """Whether a return leaves the outermost call that holds it."""
+        contexts, context = self.flow.contexts, link.context
         while within[context]:
             context = contexts[context].parent
         while context > 0:  # further up too, since the function may have been a tail call
-            found |= self._analysis.return_addresses.get(context, set())
+            if link.successor in self._analysis.return_addresses.get(context, ()):
+                return True
             context = contexts[context].parent
-        return found
+        return link.successor is None
+
+
+def _calls_gone(flow: Flow, address: int) -> list[bool]:
+    """Which contexts lie in calls of a function that went with a replacement of their caller."""
+    made: dict[int, bool] = {}  # by the context that called it
+    for link in flow.links:
+        if link.successor == address:
+            made[link.context] = made.get(link.context, False) or bool(flow.blocks[link.block].ops)
+    gone = [False]
+    for context in flow.contexts[1:]:
+        called = flow.functions[context.function].address == address
+        gone.append(gone[context.parent] or (called and not made.get(context.parent, True)))
+    return gone
 
 
 def _plain_return(flow: Flow, last: Op) -> Op:

@@ -1,13 +1,14 @@
 """Tests whether a function behaves as a Replacement does, by calling it in a copy of the guest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from enum import Enum, auto
+from functools import cached_property, partial
 
 from cyclescope.profiler.blame import blaming
 from cyclescope.profiler.engine.stop import Reason, Stop
-from cyclescope.profiler.errors import CyclescopeError
+from cyclescope.profiler.errors import CyclescopeError, PluginError
 from cyclescope.profiler.record import Recording
 from cyclescope.profiler.rewrite.dataflow.analysis import analysis_of
 from cyclescope.profiler.rewrite.extension import Buffer, Integer, Replacement
@@ -18,6 +19,8 @@ _REGISTER_TRIALS = 1024
 _BUFFER_TRIALS = 24
 _WARM_UP = 20_000_000  # instructions
 _MARGIN = 64  # bytes after a buffer, which the function must leave alone
+_STACK_MARGIN = 256  # bytes that a call may use beyond what any call of the run did
+_MOST_COMPARED = 64 << 20  # bytes of a segment
 
 _Arguments = tuple[int | bytes, ...]
 
@@ -30,22 +33,29 @@ class _Behaviour:
     buffers: tuple[bytes, ...]
 
 
+class Verdict(Enum):
+    SAME = auto()
+    DOES_MORE = auto()  # it gives the same, but also changes the program's variables
+    DIFFERS = auto()
+
+
 class Trials:
     """The calls that a function must answer as the plugin's model does."""
 
     def __init__(self, recording: Recording, extension: str, replacement: Replacement) -> None:
-        self._recording, self._extension, self._replacement = recording, extension, replacement
+        self._recording, self._replacement = recording, replacement
+        bits = recording.flow.target.bits
         self.inputs = _inputs(replacement.arguments)
         self._may_be_damaged = False  # the guest, by a function that got the wrong arguments
-        self._expected: dict[int, _Behaviour] = {}
+        self._expected = tuple(_model(extension, replacement, each, bits) for each in self.inputs)
         # Plugins make their functions anew for each what-if, so a model is known by what it gives.
-        self.fingerprint = replacement.arguments, *map(self._model, range(len(self.inputs)))
+        self.fingerprint = tuple(replacement.arguments), self._expected
 
     @cached_property
     def _caller(self) -> "_Caller":
         return _Caller(self._recording, self._replacement.arguments)
 
-    def passes(self, address: int, length: int) -> bool:
+    def verdict(self, address: int, length: int) -> Verdict:
         """`length` is how many instructions a call of the function took in the run."""
         # A new guest is dear, so only a function that takes no other arguments is given one.
         others = self._recording.flow.target.argument_registers[len(self._replacement.arguments) :]
@@ -54,27 +64,33 @@ class Trials:
             del self._caller
             self._may_be_damaged = False
         # A function with other arguments can run on for ever, so it gets about what it took.
-        budget = 4 * length + 1000
-        for number in range(-1, len(self.inputs) - 1):
-            seen = self._caller.call(address, self.inputs[number], budget)
-            expected = self._model(number)
-            if seen and expected.result is None:
-                seen = replace(seen, result=None)
-            if seen != expected:
-                self._may_be_damaged = True
-                return False
-        return True
+        agrees = partial(self._agrees, address, 4 * length + 1000)
+        if not all(map(agrees, range(-1, len(self.inputs) - 1))):
+            self._may_be_damaged = True
+            return Verdict.DIFFERS
+        before = self._caller.variables()
+        alone = agrees(-1) and self._caller.variables() == before
+        return Verdict.SAME if alone else Verdict.DOES_MORE
 
-    def _model(self, number: int) -> _Behaviour:
-        if number not in self._expected:
-            given = [bytearray(a) if isinstance(a, bytes) else a for a in self.inputs[number]]
-            with blaming(f"extension {self._extension}"):
-                result = self._replacement.behaviour(*given)
-                if result is not None:
-                    result &= (1 << self._recording.flow.target.bits) - 1
-            buffers = tuple(bytes(each) for each in given if isinstance(each, bytearray))
-            self._expected[number] = _Behaviour(result, buffers)
-        return self._expected[number]
+    def _agrees(self, address: int, budget: int, number: int) -> bool:
+        seen = self._caller.call(address, self.inputs[number], budget)
+        expected = self._expected[number]
+        if seen and expected.result is None:
+            seen = replace(seen, result=None)
+        return seen == expected
+
+
+def _model(extension: str, replacement: Replacement, inputs: _Arguments, bits: int) -> _Behaviour:
+    given = [bytearray(each) if isinstance(each, bytes) else each for each in inputs]
+    with blaming(f"extension {extension}"):
+        result = replacement.behaviour(*given)
+    if not isinstance(result, int | None):
+        raise PluginError(
+            f"the replacement {replacement.name} of {extension} must return an int or None. "
+            "It changes its buffers in place."
+        )
+    buffers = tuple(bytes(each) for each in given if isinstance(each, bytearray))
+    return _Behaviour(result and result & (1 << bits) - 1, buffers)
 
 
 def _inputs(arguments: Sequence[Integer | Buffer]) -> list[_Arguments]:
@@ -94,12 +110,26 @@ def _inputs(arguments: Sequence[Integer | Buffer]) -> list[_Arguments]:
     return list(zip(*columns, strict=True))
 
 
+def _variable_ranges(recording: Recording, stack: int) -> Iterator[range]:
+    """The writable segments. Bare-metal programs keep their stack in one, which is left out."""
+    deepest = stack - max(each.stack_bytes for each in recording.flow.contexts) - _STACK_MARGIN
+    for module in recording.code.modules:
+        for segment in module.image.segments:
+            if segment.writable:
+                start = segment.address + module.bias
+                end = start + min(segment.size, _MOST_COMPARED)
+                yield from (range(start, min(end, deepest)), range(max(start, stack), end))
+
+
 class _Caller:
+    """A copy of the guest, in which any function can be called."""
+
     def __init__(self, recording: Recording, arguments: Sequence[Integer | Buffer]) -> None:
         guest = recording.new_guest(recording.launch)
         self._machine = machine = guest.machine
         self._thumb = {block.address for block in recording.flow.blocks if block.ops[0].thumb}
         self._stack = machine.cpu.read("sp")
+        self._variables = list(_variable_ranges(recording, self._stack))
         length = min(recording.outcome.instructions - 1, _WARM_UP)
         with suppress(Stop):  # the program may first have to fill in its tables
             while machine.instructions < length:
@@ -112,6 +142,13 @@ class _Caller:
         ]
         call.start_call(machine, 0, [])
         self._landing = machine.cpu.read(machine.target.link_register)
+        # A function that takes a further argument must not get a harmless one by luck.
+        others = machine.target.argument_registers[len(arguments) :]
+        junk = noise(len(others), 5) >> (64 - machine.target.bits)
+        self._junk = dict(zip(others, junk.tolist(), strict=True))
+
+    def variables(self) -> list[bytes]:
+        return [self._machine.memory.peek(each.start, len(each)) for each in self._variables]
 
     def call(self, address: int, arguments: _Arguments, budget: int) -> _Behaviour | None:
         """None if it does not return, or writes past a buffer."""
@@ -127,6 +164,8 @@ class _Caller:
             target.argument_registers, self._addresses, arguments, strict=False
         ):
             machine.cpu.write(register, at if isinstance(given, bytes) else given)
+        for register, value in self._junk.items():
+            machine.cpu.write(register, value)
         machine.cpu.write("sp", self._stack & -16)
         machine.cpu.write(target.link_register, self._landing)
         machine.pc = address | (address in self._thumb)

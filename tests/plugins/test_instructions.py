@@ -88,6 +88,11 @@ def test_a_field_multiplication_is_replaced_only_in_its_own_field(polynomial, ex
     assert ("gf.mul" in used(result)) == replaced
 
 
+def test_a_field_that_was_not_synthesised_has_its_area_estimated():
+    (applied,) = whatif(run("cios"), "gf:polynomial=0x1053,carryless=false").extensions
+    assert "estimated" in applied.area_source and 500 < applied.area_ge < 3000
+
+
 @pytest.mark.parametrize("target", ["rv32imc", "rv64gc", "armv7e-m"])
 def test_ntt_finds_the_butterflies_of_ml_kem(target):
     recording = run("mlkem512", target)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import cyclescope
@@ -39,7 +40,7 @@ def test_whatif_reports_on_the_same_cycles_as_show_and_is_stored(cli):
     assert (found["evidence"], "throughput" in found) == ("rewritten", False)
     assert found["speedup"] == max(found["extensions"][0]["alternatives"].values())
     assert stored_estimates() == [("mac:shape=umaal", "multiply", found["cycles"])]
-    estimate = cyclescope.Estimate.from_json(found)
+    estimate = msgspec.convert(found, cyclescope.Estimate)
     assert pickle.loads(pickle.dumps(estimate)).to_json() == found
 
     text = cli("whatif", "last", "mac:shape=umaal", "--assembly", "1").out
@@ -55,6 +56,12 @@ def test_whatif_reports_on_the_same_cycles_as_show_and_is_stored(cli):
         ("Replacement('x', broken, (Integer(8),), 1)", "ZeroDivisionError at {}:8"),
         ("Pass(lambda scene: scene.flow)", "must return a Change"),
         ("CoreChange(lambda core: None)", "must return a Core"),
+        ("Instruction('x', lambda a: a, area=500)", "must be Area(gates, source)"),
+        ("Replacement('x', lambda a: a, (Integer(8),), '1')", "a whole latency"),
+        ("Replacement('x', lambda a: a, (Buffer(8),), 1)", "an int or None"),
+        ("Pass(lambda scene: Change(assumptions='One.'))", "wrong assumptions"),
+        ("Pass(lambda scene: Change(cycles=0))", "positive number of cycles"),
+        ("Pass(lambda scene: Change(scene.with_blocks({0: ['nop']})))", "no Block of Ops"),
         ("7", "must be a list of Instruction"),
     ],
 )
@@ -64,7 +71,7 @@ def test_a_plugin_that_fails_is_named_and_nothing_is_stored(cli, tmp_path, part,
     cli("run", str(FIXTURES / "chacha20.c"))
     result = cli("whatif", "last", "zbb", "mine", "--plugin", str(plugin))
     assert result.status == 2
-    assert "extension mine" in result.err and complaint.format(plugin) in result.err
+    assert " mine" in result.err and complaint.format(plugin) in result.err
     assert result.err.count("\n") == 1
     assert stored_estimates() == []
 
@@ -76,6 +83,7 @@ def test_a_plugin_that_fails_is_named_and_nothing_is_stored(cli, tmp_path, part,
         (["whatif", "last", "mac:shape=round"], "one of best, lohi"),
         (["whatif", "last", "zbb", "zbb"], "given twice"),
         (["whatif", "last", "ntt:modulus=10"], "must be odd"),
+        (["whatif", "last", "gf:polynomial=3"], "degree of 2 or more"),
         (["suggest", "last", "--reads", "9"], "reads 1 to 6"),
         (["header", "loops"], "no instructions to execute"),
         (["header", "ntt"], "such as ntt:modulus=3329"),
@@ -106,6 +114,18 @@ def test_immediates_and_state_execute_as_their_semantics_say(cli, tmp_path):
     ).json
     assert found["result"] == (a * b + 16 >> 20 ^ (a << 1 | a >> 31)) & 0xFFFFFFFF
     assert cli("show", "last", "--json").json["mix"]["custom"] == 6
+
+
+def test_an_immediate_beyond_its_range_does_not_compile(cli, tmp_path):
+    source = tmp_path / "use.c"
+    source.write_text("#include <cyclescope_custom.h>\nint f(int a) { return cs_rori(a, 32); }")
+    result = cli("run", str(source), "--call", "f", "--arg", "1", "--with", "zbkb")
+    assert result.status == 2 and "not one of its values" in result.err
+
+
+def test_suggest_warns_of_a_run_that_failed(cli):
+    cli("run", str(FIXTURES / "chacha20.c"), "--max-instructions", "2000")
+    assert "This run failed" in cli("suggest", "last", "--reads", "1").err
 
 
 def test_a_program_built_with_another_header_is_refused(cli, tmp_path):

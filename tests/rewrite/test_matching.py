@@ -2,7 +2,7 @@
 
 import pytest
 
-from cyclescope.extend import Instruction, instruction
+from cyclescope.extend import Design, Extension, Instruction, instruction
 from tests.rewrite.programs import run, whatif
 from tests.support import guest
 
@@ -70,6 +70,42 @@ def test_code_that_is_wrong_in_a_rare_carry_is_not_taken_for_the_instruction():
     result = whatif(called("f:: mulhu a0, a0, a1\nret"), "off_by_one", off_by_one)
     assert result.speedup == 1.0
     assert "Check its carries" in result.warnings[0]
+
+
+def test_code_that_agrees_only_where_it_stands_is_no_near_miss():
+    add = Instruction("add3", lambda a, b, c: a + b + c)
+    # The fields do not overlap, so the ORs add. The stores keep the masks from being dropped.
+    fields = "".join(f"andi a{n}, a{n}, {3 << 2 * n}\nsw a{n}, -{4 * n}(sp)\n" for n in (1, 2, 3))
+    result = whatif(called(f"f:: {fields}or a0, a1, a2\nor a0, a0, a3\nret"), "add3", add)
+    assert not result.warnings
+
+
+def test_an_instruction_that_cannot_be_looked_for_says_so():
+    pair = Instruction("pair", lambda a, b, c, d: (a + b, c + d))
+    result = whatif(called("f:: add a0, a0, a1\nadd a1, a2, a3\nret"), "pair", pair)
+    assert "pair was not looked for" in result.warnings[0]
+
+
+def test_code_that_was_not_searched_is_owned_up_to(monkeypatch):
+    def told():
+        return any("not searched" in each for each in whatif(run("sha256"), "zbb").assumptions)
+
+    assert not told()
+    monkeypatch.setattr("cyclescope.profiler.rewrite.instructions._MOST_INSTRUCTIONS", 1)
+    assert told()
+
+
+def test_an_estimated_area_has_the_ports_that_are_left_and_each_only_once():
+    def area(count, **ports):
+        parts = [
+            Instruction(f"i{n}", lambda a, b, c, d: a ^ b ^ c ^ d, **ports) for n in range(count)
+        ]
+        extension = Extension("mine", "", lambda options, target: Design(parts))
+        return whatif(run("cios"), "mine", extension).area_ge
+
+    logic = area(1, read_ports=2)
+    assert area(1) - area(1, read_ports=3) == pytest.approx(area(1, read_ports=3) - logic, abs=1)
+    assert area(2) - area(1) == pytest.approx(logic, abs=1)
 
 
 @pytest.mark.parametrize("target", ["rv32imc", "armv7e-m", "aarch64"])

@@ -7,7 +7,7 @@ import pytest
 
 from cyclescope.extend import Instruction, Word
 from cyclescope.profiler.errors import PluginError
-from cyclescope.profiler.rewrite.semantics.datapath import compile_instruction
+from cyclescope.profiler.rewrite.datapath import compile_instruction
 
 
 def signed(x, bits):
@@ -71,12 +71,20 @@ def test_methods_and_division(compute, reference):
     assert agrees(compute, 32, reference)
 
 
+def test_an_unsigned_dividend_may_have_64_bits():
+    assert agrees(lambda a, b, c: a * b // 3329, 32)
+    assert agrees(lambda a, b, c: a // b, 64, lambda a, b, c: a // b if b else -1)
+
+
 @pytest.mark.parametrize(
     ("instruction", "complaint"),
     [
         (Instruction("x", lambda a, b: a if a < b else b), "condition.select"),
         (Instruction("x", lambda a, b: a << b), "mask it"),
         (Instruction("x", lambda a: a * 0.5), "only with int"),
+        (Instruction("x", lambda a: a.unsigned(0)), "at least 1"),
+        (Instruction("x", lambda a: (a, a), updates=("a", "a")), "only one result"),
+        (Instruction("x", lambda a, n: a, immediates={"n": range(1 << 70)}), "than 32 bits"),
         (Instruction("x", lambda a: None), "must return a Word"),
         (Instruction("x", lambda a: a, latency=0), "whole numbers from 1"),
         (Instruction("x", lambda a: a, state=("b",)), "has no operand 'b'"),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from cyclescope.profiler.isa.forms import FORMS
 from cyclescope.profiler.isa.op import Op
 from cyclescope.profiler.rewrite.block.graph import ZERO, Cycle, Graph, Step
-from cyclescope.profiler.rewrite.block.match import Match, Matcher
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath
+from cyclescope.profiler.rewrite.block.match import Match, Matcher, Verdict
+from cyclescope.profiler.rewrite.datapath import Datapath
 
 Price = Callable[[Op], float]
 
@@ -102,9 +102,10 @@ class _Chooser:
         if len(uses) > 1:  # the greediest may take what an earlier match needs, so look ahead
             uses.sort(key=lambda use: -gains[use] - self._prospects(use.match))
         for use in uses:
-            if self._matcher.holds(use.match):
+            verdict = self._matcher.verdict(use.match)
+            if verdict is Verdict.HOLDS:
                 return use
-            if self._matcher.cone(use.match):
+            if verdict is Verdict.NEARLY:
                 self.refuted.append(use.datapath)
         return None
 

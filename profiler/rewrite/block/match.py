@@ -1,12 +1,13 @@
 """Finds where a graph computes what an instruction computes, by evaluating both.
 
 Every cut is tried as the operands, first on one input and then on more. A match that is to be
-used must then pass `holds`, on inputs chosen for their carries.
+used must then get a `verdict`, on inputs chosen for their carries.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property, lru_cache
 from itertools import combinations, permutations
 
@@ -24,6 +25,7 @@ _COLUMNS = 64
 _PLAIN = 24  # of those, the first are plain random words
 _SIEVES = (slice(1, 4), slice(4, 12), slice(12, _COLUMNS))
 _BATCH = 1 << 15  # trials at a time, which then stay in the processor's cache
+_RANDOM = 1024  # inputs, on all of which a near miss agrees
 _LARGEST_CONE = 250  # values
 _WEIGHTS = noise(_COLUMNS, 3)[:, None] | np.uint64(1)
 
@@ -38,6 +40,14 @@ class Match:
     results: tuple[int | None, ...]  # None for one that the code has no use for
 
 
+class Verdict(Enum):
+    """How a match fares on its own, for operands anywhere within their bounds."""
+
+    HOLDS = auto()
+    NEARLY = auto()  # on random operands, but not on rare ones
+    FAILS = auto()  # it agreed only because of how the operands came about
+
+
 class Matcher:
     """Remembers what it found in one graph."""
 
@@ -46,8 +56,8 @@ class Matcher:
         self._mask = (1 << graph.target.bits) - 1
         self._cuts: dict[int, NDArray[np.void]] = {}
         self._matches: dict[Logic, list[Match]] = {}
-        self._verdicts: dict[Match, bool] = {}
-        self._by_shape: dict[object, bool] = {}
+        self._verdicts: dict[Match, Verdict] = {}
+        self._by_shape: dict[object, Verdict] = {}
 
     def matches(self, logic: Logic) -> list[Match]:
         if logic not in self._matches:
@@ -56,19 +66,16 @@ class Matcher:
             self._matches[logic] = [] if hopeless else list(self._find(logic))
         return self._matches[logic]
 
-    def holds(self, match: Match) -> bool:
-        """Whether the results agree with the code's, for every operand tried within its bounds."""
+    def verdict(self, match: Match) -> Verdict:
         if match not in self._verdicts:
-            self._verdicts[match] = self.cone(match) is not None and self._verdict(match)
+            closed = self.cone(match) is not None
+            self._verdicts[match] = self._verdict_of_shape(match) if closed else Verdict.FAILS
         return self._verdicts[match]
 
-    def _verdict(self, match: Match) -> bool:
+    def _verdict_of_shape(self, match: Match) -> Verdict:
         """Unrolled code repeats itself, so each shape is tested once."""
-        graph, numbers, steps = (
-            self.graph,
-            {v: n for n, v in enumerate(match.operands)},
-            list[object](),
-        )
+        graph, steps = self.graph, list[object]()
+        numbers = {value: place for place, value in enumerate(match.operands)}
 
         def number(value: int) -> int:
             if value not in numbers:
@@ -82,14 +89,19 @@ class Matcher:
         operands = tuple((numbers[v], graph.bounds[v]) for v in match.operands)
         key = match.logic, match.immediates, operands, results, tuple(steps)
         if key not in self._by_shape:
-            self._by_shape[key] = self._passes(match)
+            self._by_shape[key] = self._tested(match)
         return self._by_shape[key]
 
-    def _passes(self, match: Match) -> bool:
-        graph = self.graph
+    def _tested(self, match: Match) -> Verdict:
+        graph, bits = self.graph, self.graph.target.bits
         leaves = [v for v in dict.fromkeys(match.operands) if v not in graph.constants]
         bounds = tuple(graph.bounds[value] for value in leaves)
-        inputs = near_constants(bounds, graph.target.bits, self._constants_in(match))
+        if self._passes(match, leaves, near_constants(bounds, bits, self._constants_in(match))):
+            return Verdict.HOLDS
+        plain = [within(b, bits, noise(_RANDOM, 2 * n), _RANDOM) for n, b in enumerate(bounds)]
+        return Verdict.NEARLY if self._passes(match, leaves, plain) else Verdict.FAILS
+
+    def _passes(self, match: Match, leaves: Sequence[int], inputs: Sequence[Vector]) -> bool:
         values = dict(zip(leaves, inputs, strict=True))
         operands = [self._computed(value, values) for value in match.operands]
         operands += self._constants(match.immediates)
@@ -259,6 +271,15 @@ class Matcher:
         return not ((ours ^ theirs) & self._demands[value]).any()
 
 
+def can_be_found(logic: Logic) -> bool:
+    """The search starts from a result that nearly all of the operands reach."""
+    return any(_is_lead(logic, result) for result in range(len(logic.results)))
+
+
+def _is_lead(logic: Logic, result: int) -> bool:
+    return len(logic.support(result)) >= max(1, len(logic.registers) - 1)
+
+
 @lru_cache(maxsize=1024)
 def _assignments(logic: Logic, result: int, count: int) -> NDArray[np.intp]:
     """Rows that give each operand one of `count` leaves, or zero, which is number `count`.
@@ -269,7 +290,7 @@ def _assignments(logic: Logic, result: int, count: int) -> NDArray[np.intp]:
     spare = len(support) - count
     # A result that few of the operands reach is found along with the others, as is one whose
     # operands are mostly zero: the trials would be many, and such a use saves little.
-    if len(support) < total - 1 or not 0 <= spare <= (3 if total < 5 else 7 - total):
+    if not _is_lead(logic, result) or not 0 <= spare <= (3 if total < 5 else 7 - total):
         return np.empty((0, total), np.intp)
     fills = [[count] * spare] if spare < 3 else []
     fills += [[leaf, *[count] * (spare - 1)] for leaf in range(count) if spare and total < 6]

@@ -13,13 +13,13 @@ from cyclescope.profiler.rewrite.block.check import observe
 from cyclescope.profiler.rewrite.block.cover import Covering, cover
 from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
 from cyclescope.profiler.rewrite.block.lift import allocatable, lift
-from cyclescope.profiler.rewrite.block.match import Matcher
+from cyclescope.profiler.rewrite.block.match import Matcher, Verdict
 from cyclescope.profiler.rewrite.block.order import scheduled, slack_of, while_looping
 from cyclescope.profiler.rewrite.block.sums import normalised
 from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
 from cyclescope.profiler.rewrite.dataflow.frames import slot_offset
+from cyclescope.profiler.rewrite.datapath import Datapath
 from cyclescope.profiler.rewrite.emit import Emitter, Line
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath
 from cyclescope.profiler.rewrite.semantics.logic import nodes_of
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.encode import encoder_for
@@ -175,7 +175,8 @@ class BlockRewriter:
         ops = self._block.ops
         if refuted:
             return f"{refuted[0].name} agrees with the code on most inputs, but not on all"
-        if any(self.plain.matches(datapath.logic) for datapath in datapaths):
+        found = (match for datapath in datapaths for match in self.plain.matches(datapath.logic))
+        if any(self.plain.verdict(match) is Verdict.HOLDS for match in found):
             return "it matches, but would save no cycles"
         if reason := _kind_of_code(ops):
             return reason

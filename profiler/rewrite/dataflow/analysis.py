@@ -35,7 +35,7 @@ class Analysis:
         self._remembered: dict[Hashable, Any] = {}
         # Of the run as recorded, on a core; and of the last few rewrites, which are large.
         self.timing: Callable[[Core], Timing] = lru_cache(8)(partial(self._time, self.flow))
-        self._rewritten_timing = lru_cache(2)(self._time)
+        self._rewritten_timing = lru_cache(3)(self._time)
 
     def semantics(self, op: Op) -> Semantics | None:
         if op.encoding:

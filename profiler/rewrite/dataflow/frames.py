@@ -6,7 +6,7 @@ function takes. In the run, nothing else read what was stored there or wrote wha
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np

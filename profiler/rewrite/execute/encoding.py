@@ -11,9 +11,9 @@ from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.isa.build import Term, reg
 from cyclescope.profiler.isa.op import Cost
 from cyclescope.profiler.isa.target import Target
+from cyclescope.profiler.rewrite.datapath import Datapath, compile_instruction
 from cyclescope.profiler.rewrite.designs import Request, offers
 from cyclescope.profiler.rewrite.extension import Instruction
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath, compile_instruction
 from cyclescope.profiler.rewrite.semantics.logic import logic_of
 from cyclescope.profiler.trace.custom import ENCODING, CustomInstruction, Immediate
 

@@ -25,6 +25,9 @@ def header_text(encoding: Encoding) -> str:
 
 typedef __UINT{encoding.bits}_TYPE__ cs_word;
 
+void cs_immediate_out_of_range(void)
+    __attribute__((error("an immediate of a custom instruction is not one of its values")));
+
 __asm__(".ident \\"{encoding.mark}\\"");
 
 {functions}
@@ -46,42 +49,46 @@ def header_folder(encoding: Encoding) -> Path:
 def _function(encoded: Encoded) -> str:
     datapath = encoded.datapath
     name = "cs_" + re.sub(r"\W", "_", datapath.name)
-    general = [place for place in datapath.inputs if place in encoded.fields]
+    inputs = [place for place in datapath.inputs if place in encoded.fields]
     outputs = [place for place in datapath.outputs if place in encoded.fields]
-    fresh = [place for place in outputs if place not in general]
-    # The prefix keeps an operand's name clear of C's keywords and the program's macros.
-    spelled = {
-        place: f"cs_{place[1:]}" if place in general else f"cs_result{place[1:]}"
-        for place in encoded.fields
-    }
-    pointers = [place for place in outputs if place not in fresh[:1]]
-    arguments = [*general, *fresh[1:]]
-    # Results go through variables of their own: GCC copies an operand that lies behind a pointer.
-    result = {place: f"cs_new{number}" for number, place in enumerate(outputs)}
-    written = [
-        f'[{encoded.fields[p]}] "{"+" if p in general else "="}r"({result[p]})' for p in outputs
-    ]
-    read = [
-        f'[{encoded.fields[p]}] "rJ"((cs_word)({spelled[p]}))' for p in general if p not in outputs
-    ]
-    constants = [f"cs_{name}" for name, _ in datapath.logic.immediates]
-    volatile = " __volatile__" if datapath.state else ""
-    assembly = f'__asm__{volatile}("{_directive(encoded)}" : {", ".join(written)} : '
-    body = [f"cs_word {result[p]}{f' = *({spelled[p]})' * (p in general)};" for p in outputs]
-    body.append(assembly + ", ".join([*read, f'[bits] "i"({_immediate(encoded)})']) + ");")
-    body += [f"*({spelled[place]}) = {result[place]};" for place in pointers]
+    fresh = [place for place in outputs if place not in inputs]
+    arguments, pointers = [*inputs, *fresh[1:]], [p for p in outputs if p not in fresh[:1]]
+    body = _statements(encoded, inputs, outputs)
+    body += [f"*({_argument(place)}) = {_result(place)};" for place in pointers]
     define = f"#define CS_HAS_{name[3:].upper()} 1\n"
-    if constants:  # a function's argument is no constant unless the compiler optimises
-        listed = ", ".join([*(spelled[place] for place in arguments), *constants])
-        body += [f"{result[place]};" for place in fresh[:1]]
+    # A function's argument is no constant unless the compiler optimises, so that takes a macro.
+    if constants := [f"${each}" for each, _ in datapath.logic.immediates]:
+        listed = ", ".join(map(_argument, [*arguments, *constants]))
+        body += [f"{_result(place)};" for place in fresh[:1]]
         lines = "".join(f"    {line} \\\n" for line in body)
         return f"{define}#define {name}({listed}) __extension__({{ \\\n{lines}}})\n"
-    listed = ", ".join(f"cs_word {'*' * (p in pointers)}{spelled[p]}" for p in arguments) or "void"
-    body += [f"return {result[place]};" for place in fresh[:1]]
+    listed = ", ".join(f"cs_word {'*' * (p in pointers)}{_argument(p)}" for p in arguments)
+    body += [f"return {_result(place)};" for place in fresh[:1]]
     lines = "".join(f"    {line}\n" for line in body)
-    returns = "cs_word" if fresh else "void"
-    head = f"static __inline__ __attribute__((always_inline)) {returns} {name}({listed})"
-    return f"{define}{head}\n{{\n{lines}}}\n"
+    head = f"{'cs_word' if fresh else 'void'} {name}({listed or 'void'})"
+    return f"{define}static __inline__ __attribute__((always_inline)) {head}\n{{\n{lines}}}\n"
+
+
+def _argument(place: str) -> str:
+    """The prefix keeps an operand's name clear of C's keywords and the program's macros."""
+    return f"cs_arg_{place[1:]}"
+
+
+def _result(place: str) -> str:
+    """Results go through variables of their own: GCC copies an operand behind a pointer."""
+    return f"cs_new_{place[1:]}"
+
+
+def _statements(encoded: Encoded, inputs: list[str], outputs: list[str]) -> list[str]:
+    """Declares the results, and runs the instruction."""
+    fields, text = encoded.fields, _directive(encoded)
+    declared = [f"cs_word {_result(p)}{f' = *({_argument(p)})' * (p in inputs)};" for p in outputs]
+    written = [f'[{fields[p]}] "{"+" if p in inputs else "="}r"({_result(p)})' for p in outputs]
+    read = [f'[{fields[p]}] "rJ"((cs_word)({_argument(p)}))' for p in inputs if p not in outputs]
+    read.append(f'[bits] "i"({_immediate(encoded)})')
+    volatile = " __volatile__" if encoded.datapath.state else ""
+    assembly = f'__asm__{volatile}("{text}" : {", ".join(written)} : {", ".join(read)});'
+    return [*declared, *_range_checks(encoded), assembly]
 
 
 def _directive(encoded: Encoded) -> str:
@@ -95,10 +102,24 @@ def _directive(encoded: Encoded) -> str:
     return f".insn r4 {start}, %[bits], {rd}, {rs1}, {rs2}, {rs3}"
 
 
+def _offset(name: str, values: range) -> str:
+    return f"((long long)({_argument('$' + name)}) - {values.start})"
+
+
 def _immediate(encoded: Encoded) -> str:
     parts = [
-        f"((cs_{name}) - {values.start}) / {values.step} << {low}"
+        f"(int)({_offset(name, values)} / {values.step}) << {low}"
         for name, values, low, _ in encoded.immediates
     ]
     packed = " | ".join(parts) or "0"
     return f"(({packed}) ^ 2048) - 2048" if parts and encoded.free_bits == 12 else packed
+
+
+def _range_checks(encoded: Encoded) -> list[str]:
+    """Another value would be encoded as a wrong one. The compiler folds these tests away."""
+    return [
+        f"if ({_offset(name, values)} % {values.step} || "
+        f"(unsigned long long)({_offset(name, values)} / {values.step}) >= {len(values)}) "
+        "cs_immediate_out_of_range();"
+        for name, values in encoded.datapath.logic.immediates
+    ]

@@ -1,12 +1,10 @@
-"""Estimates the area of an instruction that states none, from the operators in its semantics."""
+"""Estimates the gate equivalents of an instruction, from the operators in its semantics."""
 
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from cyclescope.profiler.isa.expr import Expr, Operator
-from cyclescope.profiler.rewrite.area import Area
 from cyclescope.profiler.rewrite.semantics.bounds import (
     Bounds,
     anything,
@@ -14,7 +12,6 @@ from cyclescope.profiler.rewrite.semantics.bounds import (
     needed_of_arguments,
     width_of,
 )
-from cyclescope.profiler.rewrite.semantics.datapath import Datapath
 from cyclescope.profiler.rewrite.semantics.logic import Logic
 
 DATA = Path(__file__).with_name("gates.json")
@@ -26,19 +23,17 @@ _SHIFTS = (Operator.SHL, Operator.SHR, Operator.SAR, Operator.ROR)
 
 
 @cache
-def _prices() -> Any:
+def _prices() -> dict[str, float]:
     """Gate equivalents for one bit of each kind of operator, as bench/areas.py measured them."""
-    return json.loads(DATA.read_text())
+    return dict(json.loads(DATA.read_text()))
 
 
-def estimated_area(datapath: Datapath) -> Area:
-    """With its own registers, and the ports that it needs beyond two to read and one to write."""
-    prices, bits = _prices(), datapath.logic.bits
-    gates = logic_gates(datapath.logic) + len(datapath.state) * bits * prices["register"]
-    if not (datapath.cost and datapath.cost.stall):
-        gates += max(0, datapath.general_reads - 2) * bits * prices["read port"]
-        gates += max(0, datapath.general_writes - 1) * bits * prices["write port"]
-    return Area(round(gates), "estimated from its operators and register ports")
+def storage_gates(bits: int, registers: int, read_ports: int, write_ports: int) -> float:
+    """Of a unit's own registers, and of its ports beyond two to read and one to write."""
+    prices = _prices()
+    reading = max(0, read_ports - 2) * prices["read port"]
+    writing = max(0, write_ports - 1) * prices["write port"]
+    return bits * (registers * prices["register"] + reading + writing)
 
 
 def logic_gates(logic: Logic) -> float:
@@ -67,24 +62,13 @@ def logic_gates(logic: Logic) -> float:
 
 
 def _gates(expr: Expr, width: int, widths: list[int]) -> float:
-    prices: dict[str, float] = _prices()
+    prices = _prices()
     operator, last = expr.operator, expr.args[-1]
     constant = last.value if last.operator is Operator.CONST else None
     if operator in _ADDERS:
         return prices["add"] * (min(width, max(widths)) if operator in _ADDERS[:2] else max(widths))
     if operator in (*_PRODUCTS, Operator.CLMUL, Operator.CLMULH):
-        a, b = widths
-        if constant is not None:  # an adder for each change between runs of ones and zeros
-            number = min(constant, (1 << expr.bits) - constant)
-            return prices["add"] * max(0, (number ^ 3 * number).bit_count() - 1) * min(a, width)
-        low = sum(
-            max(0, min(a, (width if operator is Operator.MUL else expr.bits) - row))
-            for row in range(b)
-        )
-        cells = low if operator in (Operator.MUL, Operator.CLMUL) else a * b - low
-        return cells * (
-            prices["multiply"] if operator in _PRODUCTS else prices["and"] + prices["xor"]
-        )
+        return _multiplier_gates(expr, width, *widths)
     if operator in _DIVISIONS:
         return (prices["add"] + prices["select"]) * widths[1] * max(1, widths[0] - widths[1] + 1)
     if operator in _SHIFTS:
@@ -96,3 +80,15 @@ def _gates(expr: Expr, width: int, widths: list[int]) -> float:
         return prices["select"] * width
     wiring = operator in (Operator.ZEXT, Operator.SEXT, Operator.TRUNC)
     return 0 if wiring else prices["xor" if operator is Operator.EQ else "add"] * max(widths)
+
+
+def _multiplier_gates(expr: Expr, width: int, a: int, b: int) -> float:
+    """`a` and `b` are the widths of the factors, and `width` that of what is used of the result."""
+    prices, operator, last = _prices(), expr.operator, expr.args[-1]
+    if last.operator is Operator.CONST:  # an adder for each change between runs of ones and zeros
+        number = min(last.value, (1 << expr.bits) - last.value)
+        return prices["add"] * max(0, (number ^ 3 * number).bit_count() - 1) * min(a, width)
+    columns = width if operator is Operator.MUL else expr.bits
+    low = sum(max(0, min(a, columns - row)) for row in range(b))
+    cells = low if operator in (Operator.MUL, Operator.CLMUL) else a * b - low
+    return cells * (prices["multiply"] if operator in _PRODUCTS else prices["and"] + prices["xor"])

@@ -32,11 +32,11 @@ class Word:
 
     def unsigned(self, bits: int | None = None) -> "Word":
         """The low `bits` bits, or a register's worth."""
-        return self & (1 << (bits or self.bits)) - 1
+        return self & (1 << self._width(bits)) - 1
 
     def signed(self, bits: int | None = None) -> "Word":
         """The low `bits` bits, or a register's worth, read as two's complement."""
-        bits = bits or self.bits
+        bits = self._width(bits)
         half = 1 << bits - 1
         if -half <= self._low and self._high < half:
             return self
@@ -46,10 +46,8 @@ class Word:
 
     def rotate_right(self, amount: "Word | int", bits: int | None = None) -> "Word":
         """The low `bits` bits, or a register's worth, rotated by `amount` modulo that."""
-        bits = bits or self.bits
-        count = (
-            self._word(amount) & bits - 1 if bits.bit_count() == 1 else self._word(amount) % bits
-        )
+        bits, amount = self._width(bits), self._word(amount)
+        count = amount & bits - 1 if bits.bit_count() == 1 else amount % bits
         rotated = self._narrow(bits).ror(count._narrow(bits))
         return self._new([rotated.zext(_LIMB)], 0, (1 << bits) - 1)
 
@@ -66,13 +64,13 @@ class Word:
 
     def leading_zeros(self, bits: int | None = None) -> "Word":
         """Of the low `bits` bits, or of a register's worth; so are the next two."""
-        return self._count(Operator.CLZ, bits or self.bits)
+        return self._count(Operator.CLZ, self._width(bits))
 
     def trailing_zeros(self, bits: int | None = None) -> "Word":
-        return self._count(Operator.CTZ, bits or self.bits)
+        return self._count(Operator.CTZ, self._width(bits))
 
     def ones(self, bits: int | None = None) -> "Word":
-        return self._count(Operator.POPCOUNT, bits or self.bits)
+        return self._count(Operator.POPCOUNT, self._width(bits))
 
     def select(self, if_true: "Word | int", if_false: "Word | int") -> "Word":
         """`if_true` where this is not zero, and else `if_false`."""
@@ -110,7 +108,13 @@ class Word:
         return self._new(total, min(ends), max(ends))
 
     def __floordiv__(self, other: "Word | int") -> "Word":
-        return (self - self % other)._exact_quotient(self._word(other))
+        other = self._word(other)
+        rest = self % other  # which checks the sizes of both
+        if self._low < 0:
+            return (self - rest)._signed_quotient(other)
+        quotient = self._limbs[0].binary(Operator.DIVU, other._limbs[0])
+        found = self._new([quotient], 0, self._high)
+        return found if other._low else other.select(found, -1)  # by zero, as on RISC-V
 
     def __mod__(self, other: "Word | int") -> "Word":
         other = self._word(other)
@@ -206,6 +210,11 @@ class Word:
     def _word(self, value: "Word | int") -> "Word":
         return word_of(value, self.bits)
 
+    def _width(self, bits: int | None) -> int:
+        if bits is not None and not (isinstance(bits, int) and bits >= 1):
+            raise ValueError("a width must be an int of at least 1")
+        return self.bits if bits is None else bits
+
     def _bit(self, term: Term) -> "Word":
         return self._new([term], 0, 1)
 
@@ -232,12 +241,11 @@ class Word:
     def _count(self, operator: Operator, bits: int) -> "Word":
         return self._new([self._narrow(bits).unary(operator).zext(_LIMB)], 0, bits)
 
-    def _exact_quotient(self, divisor: "Word") -> "Word":
-        operator = Operator.DIVS if self._low < 0 else Operator.DIVU
-        low = min(self._low, 0) if divisor._low else min(self._low, -1)
-        if self._low < 0 and (self._high >> _LIMB - 1 or self._low < -(1 << _LIMB - 1)):
-            raise ValueError("// takes numbers of at most 63 bits")
-        return self._new([self._limbs[0].binary(operator, divisor._limbs[0])], low, self._high)
+    def _signed_quotient(self, divisor: "Word") -> "Word":
+        if len(self._limbs) > 1:
+            raise ValueError("// takes signed numbers of at most 63 bits")
+        quotient = self._limbs[0].binary(Operator.DIVS, divisor._limbs[0])
+        return self._new([quotient], min(self._low, -1), max(self._high, 0))
 
     def _bitwise(
         self,

@@ -10,17 +10,17 @@ from msgspec import Struct
 
 from cyclescope.profiler.errors import InputError, PluginError
 from cyclescope.profiler.record import Recording
+from cyclescope.profiler.rewrite.datapath import (
+    MOST_OPERANDS,
+    Datapath,
+    compile_instruction,
+    estimated_area,
+)
 from cyclescope.profiler.rewrite.designs import resolve
 from cyclescope.profiler.rewrite.estimate import estimate
 from cyclescope.profiler.rewrite.extension import Instruction, as_extension
 from cyclescope.profiler.rewrite.result import Estimate
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.rewrite.semantics.datapath import (
-    MOST_OPERANDS,
-    Datapath,
-    compile_instruction,
-)
-from cyclescope.profiler.rewrite.semantics.gates import estimated_area
 from cyclescope.profiler.rewrite.semantics.logic import Logic
 from cyclescope.profiler.rewrite.semantics.vectors import noise
 from cyclescope.profiler.rewrite.suggest.describe import described
@@ -133,7 +133,7 @@ def _drafts(leads: Sequence[Lead], limits: Limits) -> Iterator[_Draft]:
         except (Unspeakable, PluginError):
             continue
         behaviour = _behaviour(datapath.logic)
-        if behaviour not in seen and estimated_area(datapath).gates <= (limits.area or np.inf):
+        if behaviour not in seen and estimated_area([datapath]).gates <= (limits.area or np.inf):
             seen.add(behaviour)
             yield _Draft(lead, phrased, datapath, *described(datapath.logic, phrased))
 

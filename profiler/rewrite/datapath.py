@@ -13,7 +13,10 @@ from cyclescope.profiler.isa.build import const
 from cyclescope.profiler.isa.expr import Expr, Operator, Semantics
 from cyclescope.profiler.isa.forms import FORMS
 from cyclescope.profiler.isa.op import Cost, Kind
+from cyclescope.profiler.rewrite.area import Area
 from cyclescope.profiler.rewrite.extension import Instruction
+from cyclescope.profiler.rewrite.semantics.bounds import width_of
+from cyclescope.profiler.rewrite.semantics.gates import logic_gates, storage_gates
 from cyclescope.profiler.rewrite.semantics.logic import Logic, logic_of
 from cyclescope.profiler.rewrite.semantics.words import operand, register_value, word_of
 
@@ -33,6 +36,8 @@ class Datapath:
     cost: Cost | None  # None if the core's own rule for `form` times it
     form: str
     extension: str
+    # The most general registers that it reads and writes in a cycle, where they are limited.
+    ports: tuple[int | None, int | None] = (None, None)
     _meanings: dict[tuple[int, ...], Semantics] = field(default_factory=dict, compare=False)
 
     @property
@@ -75,7 +80,7 @@ def compile_instruction(instruction: Instruction, bits: int, extension: str) -> 
     with blaming(f"extension {extension}"):
         names = tuple(inspect.signature(instruction.compute).parameters)
     registers = tuple(name for name in names if name not in instruction.immediates)
-    _check_declaration(instruction, names, registers, extension)
+    _check_declaration(instruction, names, bits, extension)
     with blaming(f"extension {extension}"):
         words = [operand(name, bits, instruction.immediates.get(name)) for name in names]
         returned = instruction.compute(*words)
@@ -96,14 +101,25 @@ def compile_instruction(instruction: Instruction, bits: int, extension: str) -> 
     updates = _updates(instruction, registers, len(terms))
     form = instruction.timed_as or "custom"
     cost = _cost(instruction, registers, updates) if form == "custom" else None
-    return Datapath(
-        instruction.name, logic, updates, tuple(instruction.state), cost, form, extension
-    )
+    state, ports = tuple(instruction.state), (instruction.read_ports, instruction.write_ports)
+    limits = ports if cost else (None, None)
+    return Datapath(instruction.name, logic, updates, state, cost, form, extension, limits)
+
+
+def estimated_area(datapaths: Sequence[Datapath]) -> Area:
+    """For instructions that state none. They share their ports and registers, but no logic."""
+    reads = max(min(each.general_reads, each.ports[0] or MOST_OPERANDS) for each in datapaths)
+    writes = max(min(each.general_writes, each.ports[1] or MOST_OPERANDS) for each in datapaths)
+    registers = {name for each in datapaths for name in each.state}
+    gates = sum(logic_gates(each.logic) for each in datapaths)
+    gates += storage_gates(datapaths[0].logic.bits, len(registers), reads, writes)
+    return Area(round(gates), "estimated from its operators and register ports")
 
 
 def _check_declaration(
-    instruction: Instruction, names: Sequence[str], registers: Sequence[str], extension: str
+    instruction: Instruction, names: Sequence[str], bits: int, extension: str
 ) -> None:
+    registers = [name for name in names if name not in instruction.immediates]
     counts = [instruction.latency, instruction.interval]
     counts += [n for n in (instruction.read_ports, instruction.write_ports) if n is not None]
     ranges = list(instruction.immediates.values())
@@ -119,8 +135,12 @@ def _check_declaration(
         problem = "can be timed only as a class of arithmetic, such as alu, shift or mul"
     elif stray:
         problem = f"has no operand '{min(stray)}' to use so; its operands are {', '.join(names)}"
+    elif len(set(instruction.updates)) < len(instruction.updates):
+        problem = "can overwrite an operand with only one result"
     elif not all(isinstance(values, range) and values for values in ranges):
         problem = "needs a range that is not empty for each immediate"
+    elif any(width_of((min(r[0], r[-1]), max(r[0], r[-1]))) > min(bits, 62) for r in ranges):
+        problem = f"has an immediate of more than {min(bits, 62)} bits"
     elif prod(map(len, ranges)) > _MOST_IMMEDIATES:
         problem = f"has more than {_MOST_IMMEDIATES} settings of its immediates"
     else:

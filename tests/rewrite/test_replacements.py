@@ -1,0 +1,66 @@
+"""A function is replaced only if the replacement does all of its work."""
+
+from dataclasses import replace
+
+import pytest
+
+from cyclescope.extend import Integer, Replacement
+from cyclescope.profiler.rewrite.scene import Scene
+from cyclescope.profiler.timing.catalog import builtin_core
+from tests.rewrite.programs import whatif
+from tests.support import guest
+
+PROGRAM = """
+#define APART __attribute__((noinline))
+volatile unsigned total;
+APART unsigned ones(unsigned a) {
+    unsigned n = 0;
+    for (volatile int i = 0; i < 8; i++) n += a >> i & 1;
+    return n;
+}
+APART unsigned tallied(unsigned a) {
+    for (int i = 0; i < 100; i++) total += a;
+    return ones(a);
+}
+APART unsigned shifted(unsigned a, unsigned by) { return ones(a) << by; }
+APART unsigned fib(unsigned n) { return n < 2 ? total : fib(n - 1) * fib(n - 2) ^ n; }
+unsigned f(unsigned x) {
+    unsigned sum = fib(x) + fib(x - 1);
+    for (unsigned i = 0; i < 20; i++) sum += tallied(i) + shifted(i, i & 3);
+    return sum;
+}
+"""
+ONES = Replacement("ones", int.bit_count, (Integer(8),), 1)
+
+
+@pytest.fixture(scope="module", params=["rv32imc", "armv7e-m"])
+def recording(request):
+    return guest.record(guest.build(PROGRAM, request.param), call="f", args=[6])
+
+
+def scene_of(recording, region=None):
+    core = builtin_core(recording.flow.target.default_core)
+    return Scene(recording.flow, core, region and address_of(recording, region), recording)
+
+
+def address_of(recording, name):
+    return next(each.address for each in recording.flow.functions if each.name == name)
+
+
+def test_a_caller_that_does_more_or_takes_more_stays(recording):
+    result = whatif(recording, "ones", ONES)
+    assert [site.function for site in result.extensions[0].sites] == ["ones"]
+    reasons = {each.function: each.reason for each in result.unmatched}
+    assert "changes other variables" in reasons["tallied"]
+
+
+def test_a_call_that_went_with_its_caller_does_not_come_back(recording):
+    scene = scene_of(recording, "tallied")
+    outer = replace(scene, flow=scene.with_function(scene.region, []))
+    slow = recording.flow.blocks[0].ops[:1] * 50
+    assert outer.cycles(outer.with_function(address_of(recording, "ones"), slow)) == outer.cycles()
+
+
+def test_a_recursion_is_one_operation(recording):
+    counts = [scene_of(recording, name).operations for name in ("fib", "ones", "f", None)]
+    assert counts == [2, 40, 1, 1]
