@@ -101,8 +101,8 @@ def _activities(scene: Scene) -> dict[CallPath, _Activity]:
         if inside and path:
             activity, caller = found[path], found.get(path[:-1])
             activity.calls += max(context.calls, 1)
-            whole = scene.region is None
-            activity.operations = caller.operations if caller else 1 if whole else activity.calls
+            outermost = min(activity.calls, scene.operations)  # without recursive calls
+            activity.operations = caller.operations if caller else outermost
     for link in flow.links:
         if scene.inside[link.context] and link.count:
             activity, block = found[paths[link.context]], flow.blocks[link.block]

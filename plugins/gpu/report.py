@@ -51,7 +51,7 @@ def offload(scene: Scene, device: Device, threads: int, batch: int, reruns: int)
             *_operation(model, best),
         ],
         assumptions=list(_assumptions(scene, model, batch)),
-        warnings=list(_warnings(model)),
+        warnings=list(_warnings(scene, model)),
     )
 
 
@@ -144,17 +144,22 @@ def _assumptions(scene: Scene, model: Model, batch: int) -> Iterator[str]:
             yield "The runs are too long to compare addresses, so none is taken to vary by input."
     if kernel.watched < 1:
         yield (
-            f"Memory was sampled: {kernel.watched:.1%} of an operation was watched, so bytes, live "
-            "values and spills are estimates. Arithmetic is counted in full."
+            f"Accesses were sampled: {100 * kernel.watched:.2g}% of an operation was watched, so "
+            "bytes, live values and spills are estimates. Arithmetic is counted in full."
         )
 
 
-def _warnings(model: Model) -> Iterator[str]:
+def _warnings(scene: Scene, model: Model) -> Iterator[str]:
     kernel = model.kernel
     if kernel.registers > model.device.multiprocessor.thread_registers:
         yield (
             f"The code works in {kernel.registers} registers, more than a thread of this device "
             "has. The spills that this would add are not counted."
+        )
+    if scene.recorded.stream is None and scene.operations > 1:
+        yield (
+            "The run has no block stream to tell the region's calls apart, so one is charged the "
+            "bytes of all. Record a shorter run."
         )
     if not kernel.inputs_varied:
         yield (

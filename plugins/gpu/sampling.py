@@ -1,15 +1,11 @@
 """Watches the loads and stores of one operation: all of them, or windows on a long one."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cyclescope.extend import EventKind, Events, Flow, Probe, Scene, Window
-
-Integers = NDArray[np.int64]
+from cyclescope.plugins.sampling import merged, pieces
 
 MOST_WATCHED = 3_000_000  # instructions; a longer operation is sampled
 _WINDOWS = 16
@@ -38,18 +34,16 @@ def watch(scene: Scene, like: Sample | None = None) -> Sample:
     flow = scene.recorded
     operation = like.operation if like else _operation(scene)
     complete = operation.length <= MOST_WATCHED
-    even = [operation] if complete else _even_windows(operation)
+    even = () if complete else _even_windows(operation)
     if like or complete:
         windows = like.windows if like else (operation,)
     else:
-        windows = _merged([*even, *_glances(flow, operation)])
+        windows = merged([*even, *_glances(flow, operation)])
     ops = (op for block in flow.blocks for op in block.ops)
     adjusting = {op.address: ("sp",) for op in ops if "sp" in op.reads and "sp" in op.writes}
     probe = Probe(not complete, memory=True, registers=adjusting, samples=2, windows=windows)
     inside = np.array(scene.inside)
-    accesses, pointers = [], []
-    stretches: dict[int, list[Events]] = defaultdict(list)
-    starts, now = np.array([each.start for each in even]), 0
+    accesses, pointers, times, now = [], [], [], 0
     for events in scene.prober(probe):
         kinds, within = events["kind"], inside[events["context"]]
         wanted = within & (kinds >= EventKind.READ)
@@ -57,14 +51,13 @@ def watch(scene: Scene, like: Sample | None = None) -> Sample:
         accesses.append(events[wanted])
         if not complete:
             ticks = np.where(kinds == EventKind.INSTRUCTION, events["value"], now).astype(np.int64)
-            times = np.maximum.accumulate(ticks)
-            now, times = int(times[-1]), times[wanted]
-            for number in np.flatnonzero((starts <= now) & (starts + _WINDOW_LENGTH > ticks.min())):
-                since = times - starts[number]
-                stretches[int(number)].append(accesses[-1][(since >= 0) & (since < _WINDOW_LENGTH)])
+            times.append(np.maximum.accumulate(ticks)[wanted])
+            now = int(ticks.max())
     every = np.concatenate(accesses) if accesses else _NO_ACCESSES
-    parts = (every,) if complete else tuple(map(np.concatenate, stretches.values()))
-    return Sample(every, parts, complete, _stack(scene, pointers), operation, windows)
+    when = np.concatenate(times) if times else np.zeros(0, np.int64)
+    bounds = (np.searchsorted(when, (each.start, each.start + each.length)) for each in even)
+    stretches = tuple(every[low:high] for low, high in bounds) or (every,)
+    return Sample(every, stretches, complete, _stack(scene, pointers), operation, windows)
 
 
 def _stack(scene: Scene, pointers: list[int]) -> range:
@@ -78,21 +71,6 @@ def _stack(scene: Scene, pointers: list[int]) -> range:
     return range(max(top - size - _RED_ZONE, 0), top)
 
 
-def _edges(flow: Flow) -> Iterator[tuple[NDArray[np.uint32], Integers]]:
-    """The stream in batches, with the instructions that had run when each edge ended."""
-    ops = [len(flow.blocks[link.block].ops) for link in flow.links]
-    lengths = np.array([sum(ops[link] for link in path) for path in flow.paths], np.int64)
-    now = 0
-    for batch in flow.stream() if flow.stream else ():
-        sizes = lengths[batch]
-        if not sizes.all():  # an edge within a block completes no link
-            batch, sizes = batch[sizes > 0], sizes[sizes > 0]
-        if len(batch):
-            ends = now + np.cumsum(sizes)
-            now = int(ends[-1])
-            yield batch, ends
-
-
 def _operation(scene: Scene) -> Window:
     """The call of median length. Without a stream the calls cannot be found, so all are taken."""
     flow = scene.recorded
@@ -101,10 +79,11 @@ def _operation(scene: Scene) -> Window:
     inside = np.array([any(scene.inside[flow.links[n].context] for n in p) for p in flow.paths])
     turns: list[int] = []  # when the region was entered and left
     now = 0
-    for batch, ends in _edges(flow):
-        changes = np.flatnonzero(np.diff(inside[batch], prepend=bool(len(turns) % 2)))
-        turns += np.where(changes, ends[changes - 1], now).tolist()
-        now = int(ends[-1])
+    for piece in pieces(flow):
+        changes = np.flatnonzero(np.diff(inside[piece.paths], prepend=bool(len(turns) % 2)))
+        if len(changes):
+            turns += np.where(changes, piece.ends[changes - 1], piece.start).tolist()
+        now = piece.end
         if len(turns) >= 2 * min(scene.operations, _MOST_CALLS):
             break
     turns += [now] * (len(turns) % 2)
@@ -112,37 +91,29 @@ def _operation(scene: Scene) -> Window:
     return sorted(calls, key=lambda call: call.length)[len(calls) // 2]
 
 
-def _even_windows(operation: Window) -> list[Window]:
+def _even_windows(operation: Window) -> tuple[Window, ...]:
+    """One in the middle of each equal part."""
     stride = operation.length // _WINDOWS
     first = operation.start + (stride - _WINDOW_LENGTH) // 2
-    return [Window(first + number * stride, _WINDOW_LENGTH) for number in range(_WINDOWS)]
+    return Window(first, stride * _WINDOWS).spread(_WINDOWS, _WINDOW_LENGTH)
 
 
 def _glances(flow: Flow, operation: Window) -> list[Window]:
     """A loop's first and last rounds show how far its buffers reach."""
     start, end = operation.start, operation.start + operation.length
     first, last = np.full((2, len(flow.paths)), -1, np.int64)
-    for batch, ends in _edges(flow):
-        if ends[0] > end:
+    for piece in pieces(flow):
+        if piece.start >= end:
             break
-        low, high = np.searchsorted(ends, (start, end), side="right")
-        batch, ends = batch[low:high], ends[low:high]
-        last[batch] = ends
+        ends = piece.ends
+        own = slice(*np.searchsorted(ends, (start, end), side="right"))
+        paths = piece.paths[own]
+        last[paths] = ends[own]
         if (fresh := (first < 0) & (last >= 0)).any():
-            new = fresh[batch]
-            first[batch[new][::-1]] = ends[new][::-1]
+            after_one = (ends - (piece.repeats - 1) * piece.sizes)[own]
+            new = np.flatnonzero(fresh[paths])[::-1]  # so that the earliest is assigned last
+            first[paths[new]] = after_one[new]
     moments = np.unique(np.concatenate([first[first >= 0], last[last >= 0]]) // _GLANCE).tolist()
     moments = moments[:: -(-len(moments) // _MOST_GLANCES) or 1]
     spans = [(max((n - 1) * _GLANCE, start), min((n + 2) * _GLANCE, end)) for n in moments]
     return [Window(start, _GLANCE), *(Window(low, high - low) for low, high in spans)]
-
-
-def _merged(windows: list[Window]) -> tuple[Window, ...]:
-    merged: list[Window] = []
-    for window in sorted(windows, key=lambda each: each.start):
-        if merged and window.start <= merged[-1].start + merged[-1].length:
-            before = merged.pop()
-            length = max(before.length, window.start + window.length - before.start)
-            window = Window(before.start, length)
-        merged.append(window)
-    return tuple(merged)

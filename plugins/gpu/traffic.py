@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from cyclescope.extend import EventKind, Events, Scene
 from cyclescope.plugins.gpu.divergence import CallPath, call_paths
-from cyclescope.plugins.gpu.sampling import Integers, Sample
+from cyclescope.plugins.gpu.sampling import Sample
+from cyclescope.plugins.sampling import Integers, spans
 
 WORD = 4  # bytes
 _WIDEST_GAP = 1 << 22  # words; a wider one lies between two buffers
@@ -28,8 +29,7 @@ def words_of(accesses: Events) -> tuple[Integers, Integers]:
     address = accesses["address"].astype(np.int64)
     first = address // WORD
     counts = (address + accesses["size"].astype(np.int64).clip(1) - 1) // WORD - first + 1
-    index = np.repeat(np.arange(len(accesses)), counts)
-    return first[index] + np.arange(len(index)) - (np.cumsum(counts) - counts)[index], index
+    return spans(first, counts)
 
 
 def traffic_of(scene: Scene, sample: Sample) -> Traffic:
@@ -89,10 +89,7 @@ def _between(seen: Integers, unseen: float) -> Integers:
     missing = np.diff(seen) - 1
     order = np.argsort(missing)
     gaps = order[(missing[order] <= _WIDEST_GAP) & (np.cumsum(missing[order]) <= _SLACK * unseen)]
-    counts = missing[gaps]
-    steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts) + 1
-    words: Integers = np.repeat(seen[gaps], counts) + steps
-    return words
+    return spans(seen[gaps] + 1, missing[gaps])[0]
 
 
 def scattered_share(scene: Scene, sample: Sample, other: Scene, again: Sample) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from cyclescope.extend import Flow, Scene, Transfer
-from cyclescope.plugins.sampling import subtree
+from cyclescope.plugins.sampling import instructions_in, subtree
 
 LONGEST = 4_000  # instructions of one iteration or call
 _COLD = 0.003  # of the region's instructions
@@ -39,9 +39,8 @@ def candidates(scene: Scene) -> list[Candidate]:
         own[link.context] += (
             link.count * len(flow.blocks[link.block].ops) * scene.inside[link.context]
         )
-    now = scene.flow  # what was cold may be hot once another extension has done its work
-    left = sum(k.count * len(now.blocks[k.block].ops) for k in now.links if scene.inside[k.context])
-    least = max(1.0, _COLD * left)
+    # What was cold may be hot once another extension has done its work.
+    least = max(1.0, _COLD * instructions_in(scene.flow, scene.inside))
     found = [*_loops(flow, scene.inside, own, least), *_calls(flow, scene.inside, own, least)]
     found = [each for each in found if each.instructions >= least and each.instances]
     found.sort(key=lambda each: (each.is_too_long, -each.instructions))

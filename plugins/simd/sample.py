@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyclescope.extend import EventKind, Events, Flow, Op, Probe
-from cyclescope.plugins.sampling import Prober, positions, stretches, windows_at
+from cyclescope.plugins.sampling import Prober, positions, spans, stretches, windows_at
 
 _WINDOWS = 16
 _WINDOW = 40_000  # instructions: several turns of four calls of the longest that is vectorised
@@ -66,7 +66,7 @@ class _Index:
         sizes = self._sizes[blocks]
         starts = np.concatenate([[0], sizes.cumsum()])
         places = starts[begins.cumsum() - 1] + numbers - self._firsts[block_of]
-        every = np.arange(starts[-1]) + np.repeat(self._firsts[blocks] - starts[:-1], sizes)
+        every = spans(self._firsts[blocks], sizes)[0]
 
         owners = is_instruction.cumsum()[~is_instruction] - 1
         unset = np.iinfo(np.int64).max
@@ -76,8 +76,11 @@ class _Index:
         )
         addresses[addresses == unset] = -1
         return Stretch(
-            *(blocks, ran["context"][begins].astype(np.intp), starts),
-            *(self._ops[every].tolist(), addresses),
+            blocks=blocks,
+            contexts=ran["context"][begins].astype(np.intp),
+            starts=starts,
+            ops=self._ops[every].tolist(),
+            addresses=addresses,
             cut_before=bool(ran["value"][0] > 0),
             cut_after=bool(ran["value"][-1] + 1 < self._instructions),
         )

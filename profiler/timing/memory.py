@@ -37,7 +37,7 @@ def access_wait(core: Core, access: Access | None, beats: int) -> tuple[int, str
 def memory_assumptions(core: Core) -> list[str]:
     memory = core.memory
     if not (memory.flash_wait or memory.ram_wait or memory.icache or memory.dcache):
-        return ["Memory is ideal: no wait states, no cache misses and no misaligned data."]
+        return ["The core's memory is ideal: no wait states, cache misses or misaligned data."]
     return [_code_assumption(core), _data_assumption(core)]
 
 

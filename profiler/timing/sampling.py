@@ -14,4 +14,4 @@ def sample_windows(flow: Flow) -> tuple[Window, ...] | None:
     most = sum(link.count * sizes[link.block] for link in flow.links)
     if most <= WHOLE_RUN:
         return None
-    return tuple(Window(i * most // WINDOWS, WHOLE_RUN // WINDOWS // 2) for i in range(WINDOWS))
+    return Window(0, most).spread(WINDOWS, WHOLE_RUN // WINDOWS // 2)

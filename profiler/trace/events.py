@@ -38,6 +38,10 @@ class Window:
     start: int
     length: int
 
+    def spread(self, count: int, length: int) -> tuple["Window", ...]:
+        """`count` windows of `length`: one from the start of each equal part of this one."""
+        return tuple(Window(self.start + n * self.length // count, length) for n in range(count))
+
 
 @dataclass(frozen=True)
 class Probe:

@@ -37,7 +37,7 @@ def cycles(recording, spec, cause):
 def test_memory_is_ideal_by_default_and_the_report_says_so():
     timing = time_flow(sweep(1).flow, builtin_core("ibex"))
     assert timing.assumptions == (
-        "Memory is ideal: no wait states, no cache misses and no misaligned data.",
+        "The core's memory is ideal: no wait states, cache misses or misaligned data.",
     )
 
 

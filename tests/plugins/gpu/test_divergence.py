@@ -56,6 +56,14 @@ def test_the_calls_of_one_run_diverge_too():
     assert kernel(recording, "one").work[1].divergence == 1
 
 
+def test_a_recursion_is_one_operation():
+    text = """KEEP uint32_t g(uint32_t n) { return n < 2 ? n : g(n - 1) * g(n - 2) + 1; }
+    uint32_t f(uint32_t n) { return g(n) ^ n; }"""
+    whole, region = (kernel(recorded(text, 12), name) for name in (None, "g"))
+    assert region.steps.sum() == pytest.approx(whole.steps.sum(), rel=0.01)
+    assert region.work[1].divergence == 1
+
+
 def test_without_other_inputs_the_estimate_says_so():
     body = "x = p[i] & 1 ? one(x) : other(x);"
     for argument, warned in (("random:400", False), ("hex:" + "0102" * 200, True)):
