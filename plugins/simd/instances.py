@@ -47,7 +47,7 @@ Group = tuple[Instance, ...]
 
 @dataclass
 class Kernels:
-    """Lifts each path once, and keeps count of why instances could not be lifted."""
+    """Lifts each path once, or remembers why it could not be lifted."""
 
     scene: Scene
     known: dict[object, Kernel | str] = field(default_factory=dict)
@@ -97,8 +97,7 @@ def scopes_of(scene: Scene, sample: Sequence[Stretch], candidate: Candidate) -> 
     spans = whole if sum(e[0] for e in whole) >= sum(e[0] for e in cut) else whole + cut
     found, used = [], 0
     for number in sorted(range(len(spans)), key=lambda n: n * 0.618 % 1):
-        scope = _instances(candidate, *spans[number][1:])
-        if scope and used < _BUDGET:
+        if scope := _instances(candidate, *spans[number][1:]):
             found.append(scope)
             used += scope[-1].span.stop - scope[0].span.start
         if used >= _BUDGET:
@@ -131,17 +130,19 @@ def trace_dependences(
 
     A value is marked with the latest instance that it came from, and the mark follows it through
     registers and memory. Only true dependences count: a buffer that is reused can be renamed.
+    All that follows a branch on a marked value depends on that value too.
     """
     unfit: Counter[str] = Counter()
     paths: set[object] = set()
     for scope in scopes:
         marks: dict[int | str, int] = {}  # by byte and by register
-        reached = scope[0].span.start
+        reached, decided = scope[0].span.start, -1
         for number, instance in enumerate(scope):
             stretch, span = instance.stretch, instance.span
-            _follow(stretch, slice(reached, span.start), marks)
+            decided = max(decided, _follow(stretch, slice(reached, span.start), marks))
             reached = span.stop
-            instance.after, written, forwarded = _accesses(instance, marks)
+            loaded, written, forwarded = _accesses(instance, marks)
+            instance.after = max(loaded, decided)
             path = stretch.blocks[instance.first : instance.last].tobytes()
             key = candidate.body, candidate.header, path, forwarded
             if span.stop - span.start > LONGEST:
@@ -196,8 +197,9 @@ def _accesses(
     return latest, written, tuple(forwarded)
 
 
-def _follow(stretch: Stretch, span: slice, marks: dict[int | str, int]) -> None:
-    """Carries marks through the code between two instances."""
+def _follow(stretch: Stretch, span: slice, marks: dict[int | str, int]) -> int:
+    """Carries marks through the code between two instances. Gives the latest that it tested."""
+    tested = -1
     for op, address in zip(stretch.ops[span], stretch.addresses[span].tolist(), strict=True):
         sources: Sequence[int | str] = op.reads
         targets: Sequence[int | str] = op.writes
@@ -212,6 +214,9 @@ def _follow(stretch: Stretch, span: slice, marks: dict[int | str, int]) -> None:
         mark = max([marks.get(each, -1) for each in sources], default=-1)
         for each in targets:
             marks[each] = mark
+        if op.transfer is Transfer.JUMP:
+            tested = max(tested, mark)
+    return tested
 
 
 def call_groups(scope: Scope, size: int) -> Iterator[Group]:
@@ -246,7 +251,7 @@ def loop_groups(scope: Scope, size: int) -> Iterator[Group]:
 
 
 def _is_glue(ops: Sequence[Op]) -> bool:
-    """Whether the code between two runs of a loop only sets up the second."""
+    """Whether the code between two runs of a loop could come before both."""
     return len(ops) <= _LONGEST_GLUE and not any(
         (op.access and op.access.stores and op.access.base != "sp")
         or op.transfer not in (Transfer.NONE, Transfer.JUMP)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cyclescope.extend import Op, Operator, Transfer
+from cyclescope.extend import Op, Operator
+from cyclescope.plugins.simd.control import steering_ops
 from cyclescope.plugins.simd.graph import (
     COMMUTATIVE,
     SHIFTS,
@@ -40,7 +41,7 @@ class Kernel:
     """What all instances with one path through the code have in common."""
 
     ops: tuple[Op, ...]
-    control: Sequence[Op]  # the instructions that make addresses, count and branch
+    control: Sequence[int]  # the positions in `ops` of those that make addresses, count and branch
     results: Sequence[Result]
     loads: Mapping[Node, Place]
     lookups: frozenset[Node]  # loads whose address is data
@@ -98,7 +99,11 @@ def make_kernel(lifter: Lifter, ops: Sequence[Op], live: Iterable[str], loop: bo
     accesses |= {each.place.position for each in stores}
     reduced = {each.register for each in results if each.reduction}
     return Kernel(
-        *(tuple(ops), _control(ops, accesses, counters), results, loads, lookups),
+        ops=tuple(ops),
+        control=steering_ops(ops, accesses, counters),
+        results=results,
+        loads=loads,
+        lookups=lookups,
         passed=frozenset(_passed(lifter)),
         demand=demand,
         shapes=_shapes(demand, lookups, lifter.addresses),
@@ -323,19 +328,3 @@ def _shapes(
         else:
             origins[node] = max((origins[arg] for arg in node.args), default=0)
     return shapes
-
-
-def _control(ops: Sequence[Op], accesses: set[int], counters: set[str]) -> list[Op]:
-    """Transfers stay, with what they and the addresses need. An access steps its own pointer."""
-    needed, kept = set(counters), []
-    for position, op in reversed(list(enumerate(ops))):
-        pointers = {op.access.base, op.access.index} if op.access else set()
-        stepped = {op.access.base} if op.access and op.access.writeback else set()
-        if op.transfer in (Transfer.CALL, Transfer.RETURN):
-            kept.append(op)
-        elif op.transfer is Transfer.JUMP or needed & set(op.writes) - stepped:
-            kept.append(op)
-            needed = needed - set(op.writes) | set(op.reads)
-        elif position in accesses:
-            needed |= {name for name in pointers if name}
-    return [replace(op, encoding=b"") for op in reversed(kept)]

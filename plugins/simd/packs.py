@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cyclescope.extend import Operator
+from cyclescope.extend import Op, Operator
 from cyclescope.plugins.simd.graph import Node
 from cyclescope.plugins.simd.instances import Group
 from cyclescope.plugins.simd.kernel import Kernel, Result
@@ -52,8 +52,10 @@ class Layout:
         # Lanes from different runs of a loop see different values in the registers set between.
         self.runs = [0]
         self.reset: set[str] = set()
+        self.between: list[Sequence[Op]] = []  # the code from each instance to the next
         for earlier, later in pairwise(group):
             between = later.stretch.ops[earlier.span.stop : later.span.start]
+            self.between.append(between)
             self.runs.append(self.runs[-1] + bool(between))
             self.reset.update(name for op in between for name in op.writes)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from cyclescope.extend import Core, Op, Transfer, block_cycles, reschedule
 from cyclescope.plugins.simd.code import Allocator, Code
+from cyclescope.plugins.simd.control import glue_work, kept_ops
 from cyclescope.plugins.simd.graph import UnfitError
 from cyclescope.plugins.simd.instances import Group, Scope, call_groups, loop_groups
 from cyclescope.plugins.simd.kernel import Kernel
@@ -150,12 +151,12 @@ class Planner:
         except UnfitError as why:
             return str(why)
         allocator = Allocator(code, kernel.ops[0].address)
-        control = list(kernel.control)
+        control = list(kept_ops(kernel.ops, kernel.control, self._core))
+        branch = [control.pop()] if kernel.ops[-1].transfer is not Transfer.NONE else []
         if kernel.irregular or not loop:  # each lane has pointers of its own
             control += [op for op in control if op.transfer is Transfer.NONE] * (len(group) - 1)
-        last = next((op for op in control if op.address == kernel.ops[-1].address), None)
-        branch = [last] if last and last.transfer is not Transfer.NONE else []
-        control = [op for op in control if op not in branch]
+        for glue in filter(None, layout.between) if loop else ():
+            control += glue_work(glue, kernel.ops)
         vector = list(allocator.body())
         saves, restores = ([], []) if loop else allocator.saves()
         body = self._scheduled((*control, *saves, *vector, *restores, *branch))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclescope.extend import Batch, Block, Change, Figure, Kind, Op, Options, Scene, Site, Transfer
+from cyclescope.plugins.sampling import instructions_in
 from cyclescope.plugins.simd.candidates import Candidate, candidates
 from cyclescope.plugins.simd.instances import Kernels, Scope, scopes_of, too_long, trace_dependences
 from cyclescope.plugins.simd.plan import CALLED_ONCE, Plan, Planner, runs_in
@@ -72,10 +73,9 @@ def vectorise(options: Options, scene: Scene) -> Change:
 
 def _observed(scene: Scene) -> dict[Candidate, list[Scope]]:
     """What a sample of the region shows of each candidate. Those it misses get a second one."""
+    offloaded = _offloaded(scene)
     found: dict[Candidate, list[Scope]] = {
-        each: []
-        for each in candidates(scene)
-        if not any(_is_offloaded(scene, link) for link in _links(scene, each))
+        each: [] for each in candidates(scene) if offloaded.isdisjoint(each.contexts)
     }
     for again in (False, True):
         unseen = [each for each, scopes in found.items() if not (scopes or each.is_too_long)]
@@ -101,10 +101,15 @@ def _is_rewritten(scene: Scene, link: int) -> bool:
     return now.blocks[now.links[link].block] is not then.blocks[then.links[link].block]
 
 
-def _is_offloaded(scene: Scene, link: int) -> bool:
-    """Whether other hardware has taken over all that it did, and left at most the return."""
-    ops = scene.flow.blocks[scene.flow.links[link].block].ops
-    return _is_rewritten(scene, link) and all(op.kind is Kind.CUSTOM for op in ops[:-1])
+def _offloaded(scene: Scene) -> set[int]:
+    """The contexts whose whole work other hardware has taken over, leaving at most the return."""
+    flow, emptied, untouched = scene.flow, set(), set()
+    for number, link in enumerate(flow.links):
+        if not _is_rewritten(scene, number):
+            untouched.add(link.context)
+        elif all(op.kind is Kind.CUSTOM for op in flow.blocks[link.block].ops[:-1]):
+            emptied.add(link.context)
+    return emptied - untouched
 
 
 def _pays(scene: Scene, choice: _Choice) -> bool:
@@ -209,10 +214,7 @@ def _instructions(scene: Scene, links: Mapping[int, int]) -> int:
 
 
 def _figures(scene: Scene, batches: Sequence[Batch]) -> Iterator[Figure]:
-    flow = scene.recorded
-    total = _instructions(
-        scene, {n: k.count for n, k in enumerate(flow.links) if scene.inside[k.context]}
-    )
+    total = instructions_in(scene.recorded, scene.inside)
     replaced = sum(_instructions(scene, batch.replaces) for batch in batches)
     yield Figure(
         "vectorised_percent", "Scalar instructions replaced", round(100 * replaced / total, 1), "%"

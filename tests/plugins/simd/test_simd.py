@@ -2,6 +2,7 @@ import random
 from functools import cache
 
 import pytest
+from msgspec.structs import replace
 
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.isa.target import parse_target
@@ -10,7 +11,7 @@ from cyclescope.profiler.workload import BuildRequest
 from cyclescope.workloads.compiler import compile_program
 from tests.plugins.simd.twins import FIXTURES
 from tests.plugins.what_ifs import figures, what_if
-from tests.support.guest import gcc, record
+from tests.support.guest import assemble, gcc, record
 
 CORES = ["ibex", "cortex-m4", "cortex-a53"]
 INDEPENDENT = ["xor_bytes", "apart", "strided", "sum", "widen", "skipping", "chacha_stream"]
@@ -62,6 +63,7 @@ def test_independent_work_gains(kernel, core):
         ("fnv", "needs the result of the one before"),
         ("generate", "needs the result of the one before"),
         ("chacha_feedback", "needs the result of the one before"),
+        ("chosen_by_branch", "needs the result of the one before"),
         ("add_with_carry", "carry chain"),
         ("chained", "loads what an earlier one stored"),
         ("copy_until_one", "branches depend on its data"),
@@ -82,6 +84,37 @@ def test_calls_share_lanes():
         "4 lanes across calls",
         2,
     )
+
+
+def test_serial_work_between_the_runs_of_a_loop_stays():
+    result = simd("between_runs", "ibex")
+    assert 1003 // 4 * 12 * 4 < result.cycles < result.baseline_cycles
+
+
+def test_an_inner_loop_still_pays_for_its_jumps():
+    quick, slow = (
+        what_if(run("inner_chain", "ibex"), with_taken_branch(cycles), "simd") for cycles in (2, 12)
+    )
+    vectors = sum(site.executions for site in slow.extensions[0].sites)
+    assert slow.cycles - quick.cycles >= 10 * 19 * vectors > 0
+
+
+def with_taken_branch(cycles):
+    core = builtin_core("ibex")
+    return replace(core, branches=replace(core.branches, taken=cycles))
+
+
+def test_a_hardware_loop_does_not_hide_its_work_from_the_lanes():
+    text = """f:: addi a1, a0, 2000
+        1: beq a0, a1, 2f
+        lw t0, 0(a0)
+        xori t0, t0, 5
+        sw t0, 0(a0)
+        addi a0, a0, 4
+        j 1b
+        2: ret"""
+    recording = record(assemble(text, "rv32imc"), "f", ["random:2000"])
+    assert what_if(recording, "ibex", "loops", "simd:memory_bits=128").extensions[1].sites
 
 
 def test_scattered_data_pays_for_shuffles():
