@@ -1,10 +1,12 @@
 """Hardware loops, and loads and stores that step their own pointer."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cyclescope.extend import (
+    Block,
     Change,
     Cost,
     Design,
@@ -37,6 +39,7 @@ class _Loop:
     body: frozenset[int]
     rounds: int
     entries: int
+    called: bool  # it opens its function, so no block leads into it
 
 
 class _Graph:
@@ -44,13 +47,15 @@ class _Graph:
 
     def __init__(self, scene: Scene) -> None:
         self.ops: dict[int, tuple[Op, ...]] = {}
-        self.edges: dict[int, dict[int, int]] = defaultdict(dict)  # with their counts
-        self.sources: dict[int, dict[int, int]] = defaultdict(dict)
+        self.edges: dict[int, Counter[int]] = defaultdict(Counter)  # with their counts
+        self.sources: dict[int, Counter[int]] = defaultdict(Counter)
+        self.runs: Counter[int] = Counter()
         self.mixed: set[int] = set()  # blocks that an earlier pass made differ by link
         for link, was in zip(scene.flow.links, scene.recorded.links, strict=True):
             block, last = scene.flow.blocks[link.block], scene.recorded.blocks[was.block].ops[-1]
             if not scene.inside[link.context] or link.successor is None:
                 continue
+            self.runs[block.address] += link.count
             other = self.ops.get(block.address, block.ops)
             shorter, self.ops[block.address] = sorted((other, block.ops), key=len)
             if not block.ops or (
@@ -59,24 +64,40 @@ class _Graph:
                 self.mixed.add(block.address)
             following = block.end if last.transfer is Transfer.CALL else link.successor
             if last.transfer is not Transfer.RETURN or following == block.end:
-                count = self.edges[block.address].get(following, 0) + link.count
-                self.edges[block.address][following] = self.sources[following][block.address] = (
-                    count
-                )
+                self.edges[block.address][following] += link.count
+                self.sources[following][block.address] += link.count
 
     def loops(self) -> Iterator[_Loop]:
-        for latch, successors in list(self.edges.items()):
-            for header, count in successors.items():
-                if header <= latch and (body := self._body(header, latch)):
-                    entries = sum(n for at, n in self.sources[header].items() if at not in body)
-                    yield _Loop(header, latch, body, count + entries, entries)
+        """The way round need not be a jump back: compilers often put the test at the bottom."""
+        for header, latch in self._closing_edges():
+            if body := self._body(header, latch):
+                count, sources = self.edges[latch][header], self.sources[header]
+                calls = max(0, self.runs[header] - sources.total())
+                entries = calls + sum(n for at, n in sources.items() if at not in body)
+                yield _Loop(header, latch, body, count + entries, entries, calls > 0)
+
+    def _closing_edges(self) -> Iterator[tuple[int, int]]:
+        """The target and the source of each edge that closes a cycle, in a depth-first search."""
+        done: set[int] = set()
+        called = [at for at in self.runs if self.runs[at] > self.sources[at].total()]
+        for start in (*called, *self.runs):
+            path = {} if start in done else {start: iter(self.edges[start])}
+            while path:
+                latch = next(reversed(path))
+                following = next(path[latch], None)
+                if following is None:
+                    done.add(path.popitem()[0])
+                elif following in path:
+                    yield following, latch
+                elif following not in done:
+                    path[following] = iter(self.edges[following])
 
     def _body(self, header: int, latch: int) -> frozenset[int] | None:
         """None unless every way to the latch leads through the header."""
         body, pending = {header}, [latch]
         while pending:
             if (address := pending.pop()) not in body:
-                if not self.sources[address]:
+                if self.runs[address] > self.sources[address].total():
                     return None
                 body.add(address)
                 pending += self.sources[address]
@@ -116,16 +137,25 @@ def _test(ops: Sequence[Op]) -> int | None:
     return setters[-1] if setters and ops[setters[-1]].kind is Kind.ALU else None
 
 
+def _stack_bytes(op: Op) -> range:
+    """What it accesses at a fixed distance from the stack pointer."""
+    access = op.access
+    if not access or access.base != "sp" or access.index:
+        return range(0)
+    return range(access.offset, access.offset + access.size * access.count)
+
+
 def _is_counted(scene: Scene, graph: _Graph, loop: _Loop, leaving: int) -> bool:
     """Whether the exit compares a register that steps by a constant with what never changes."""
     test = _test(graph.ops[leaving])
     held: dict[str, Affine | None] = {}
     compared: list[Affine | None] = []
-    stores = {
-        (op.access.base, op.access.offset)
+    stored = {
+        place
         for at in loop.body
         for op in graph.ops[at]
         if op.access and op.access.stores
+        for place in _stack_bytes(op)
     }
     for address in sorted(loop.body, key=lambda at: (at != loop.header, at == loop.latch)):
         for index, op in enumerate(graph.ops[address]):
@@ -135,9 +165,8 @@ def _is_counted(scene: Scene, graph: _Graph, loop: _Loop, leaving: int) -> bool:
             step = _step(scene, op) if always else None
             source = step and held.get(step[1], (step[1], 0))
             held |= dict.fromkeys(op.writes)
-            spilled = (
-                op.access and op.access.base == "sp" and ("sp", op.access.offset) not in stores
-            )
+            places = _stack_bytes(op)
+            spilled = places and stored.isdisjoint(places)
             if step and source:
                 held[step[0]] = source[0], source[1] + step[2]
             elif always and (spilled or not op.reads):
@@ -162,11 +191,9 @@ def _obstacle(scene: Scene, graph: _Graph, loop: _Loop, leaving: Sequence[int]) 
         scene, graph, loop, leaving[0]
     ):
         return "the rounds of its loop cannot be counted beforehand"
-    return (
-        "its loop is too short to repay the set-up"
-        if loop.rounds <= _SETUP * loop.entries
-        else None
-    )
+    if loop.rounds <= _SETUP * loop.entries:
+        return "its loop is too short to repay the set-up"
+    return None
 
 
 def _without_control(
@@ -178,7 +205,7 @@ def _without_control(
     flags_used = any(not _FLAGS.isdisjoint(op.reads) for op in ops[test:-1])
     spare = test if set(ops[test].writes) <= _FLAGS and not flags_used else None
     code[leaving] = tuple(op for n, op in enumerate(ops[:-1]) if n != spare)
-    if leaving != loop.latch and code[loop.latch][-1].kind is Kind.JUMP:
+    if leaving != loop.latch and any(op.kind is Kind.JUMP for op in code[loop.latch][-1:]):
         code[loop.latch] = code[loop.latch][:-1]
     for name in () if flags_used else ops[test].reads:
         users = [(at, op) for at in sorted(loop.body) for op in code[at] if name in op.reads]
@@ -207,6 +234,20 @@ def _flags_matter(ops: Sequence[Op], live: frozenset[str]) -> bool:
     return not flags.isdisjoint(live)
 
 
+def _stepping(op: Op, text: str) -> Op:
+    """The access, with a write-back to its pointer."""
+    assert op.access and op.access.base
+    return replace(
+        op,
+        operands=f"{op.operands}, {text}",
+        writes=(*op.writes, op.access.base),
+        access=replace(op.access, writeback=True),
+        size=4,
+        encoding=b"",
+        cost=op.cost or (Cost(1) if op.access.count == 1 else None),
+    )
+
+
 def _post_incremented(
     scene: Scene, ops: Sequence[Op], live: frozenset[str]
 ) -> tuple[tuple[Op, ...], list[int]]:
@@ -227,18 +268,7 @@ def _post_incremented(
                 continue
             if name not in other.writes and other.kind in (Kind.LOAD, Kind.STORE):
                 when = "after" if near < index else "first"
-                new[index], new[near] = (
-                    None,
-                    replace(
-                        other,
-                        operands=f"{other.operands}, {name} += {step[2]} {when}",
-                        writes=(*other.writes, name),
-                        access=replace(access, writeback=True),
-                        size=4,
-                        encoding=b"",
-                        cost=other.cost or (Cost(1) if access.count == 1 else None),
-                    ),
-                )
+                new[index], new[near] = None, _stepping(other, f"{name} += {step[2]} {when}")
                 places.append(other.address)
                 break
     return tuple(op for op in new if op), places
@@ -262,22 +292,28 @@ def _hardware_loops(
             missed |= {at: reason for at in loop.body if reason and at not in missed}
             continue
         _without_control(scene, code, loop, leaving[0])
+        missed |= dict.fromkeys(loop.body, "it is the work of a hardware loop")
         taken.append(loop)
         depths[loop] = depth
     return taken
 
 
-def _apply(scene: Scene, options: Mapping[str, object], levels: int) -> Change:
-    graph, missed = _Graph(scene), dict[int, str]()
-    code = {at: ops for at, ops in graph.ops.items() if at not in graph.mixed}
-    loops = _hardware_loops(scene, graph, code, levels, missed) if levels else []
-    sites = [Site(loop.header, "hardware loop", loop.rounds) for loop in loops]
-    blocks = {block.address: block for block in scene.recorded.blocks}
-    for address in code if options["post_increment"] else ():
-        live = scene.live_after(blocks[address])
-        code[address], places = _post_incremented(scene, code[address], live)
-        sites += [Site(at, "post-increment", sum(graph.edges[address].values())) for at in places]
-    entered = {loop.header: loop for loop in loops}
+def _starts(graph: _Graph, loop: _Loop, block: Block, successor: int | None) -> bool:
+    """Whether a link pays for the loop's set-up: on the way in, or else on the way out."""
+    if loop.called:
+        return block.address in loop.body and successor not in loop.body
+    calls = bool(block.ops) and block.ops[-1].transfer is Transfer.CALL
+    leads_in = block.address in graph.sources[loop.header] and block.address not in loop.body
+    return leads_in and loop.header in (successor, block.end if calls else None)
+
+
+def _new_links(
+    scene: Scene, graph: _Graph, code: Mapping[int, tuple[Op, ...]], loops: Sequence[_Loop]
+) -> dict[int, tuple[Op, ...]]:
+    near = defaultdict(list)
+    for loop in loops:
+        for address in loop.body if loop.called else graph.sources[loop.header]:
+            near[address].append(loop)
     new = {}
     for number, link in enumerate(scene.flow.links):
         block = scene.flow.blocks[link.block]
@@ -285,12 +321,25 @@ def _apply(scene: Scene, options: Mapping[str, object], levels: int) -> Change:
         if len(block.ops) < len(graph.ops.get(block.address, ())):
             left_out = set(graph.ops[block.address]) - set(block.ops)
             ops = tuple(op for op in ops if op not in left_out)
-        calls = bool(block.ops) and block.ops[-1].transfer is Transfer.CALL
-        for following in entered.keys() & {link.successor or 0, block.end if calls else 0}:
-            if block.address in graph.sources[following].keys() - entered[following].body:
-                ops = _with_setup(ops, following)
+        for loop in near[block.address]:
+            if _starts(graph, loop, block, link.successor):
+                ops = _with_setup(ops, loop.header)
         if ops != block.ops and scene.inside[link.context]:
             new[number] = ops
+    return new
+
+
+def _apply(options: Options, scene: Scene) -> Change:
+    graph, missed = _Graph(scene), dict[int, str]()
+    code = {at: ops for at, ops in graph.ops.items() if at not in graph.mixed}
+    loops = _hardware_loops(scene, graph, code, int(options["levels"]), missed)
+    sites = [Site(loop.header, "hardware loop", loop.rounds) for loop in loops]
+    blocks = {block.address: block for block in scene.recorded.blocks}
+    for address in code if options["post_increment"] else ():
+        live = scene.live_after(blocks[address])
+        code[address], places = _post_incremented(scene, code[address], live)
+        sites += [Site(at, "post-increment", graph.runs[address]) for at in places]
+    new = _new_links(scene, graph, code, loops)
     assumptions = [
         f"A hardware loop takes {_SETUP} instructions to start, and none to go round. Its count "
         "must follow from a register that steps by a constant, and it must make no calls.",
@@ -306,9 +355,9 @@ def _apply(scene: Scene, options: Mapping[str, object], levels: int) -> Change:
 
 
 def _design(options: Options, target: Target) -> Design:
-    levels = int(options["levels"])
-    area = synthesised(f"loops {levels}", target, writes=1 + bool(options["post_increment"]))
-    return Design([Pass(lambda scene: _apply(scene, options, levels))], area=area)
+    writes = 1 + bool(options["post_increment"])
+    area = synthesised(f"loops {options['levels']}", target, writes=writes)
+    return Design([Pass(partial(_apply, options))], area=area)
 
 
 LOOPS = Extension(

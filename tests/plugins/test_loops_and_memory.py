@@ -67,6 +67,35 @@ def test_nested_loops_are_limited_by_the_levels():
     assert counts == [1, 2]
 
 
+def test_a_loop_with_its_test_at_the_bottom_is_found():
+    text = "f:: j 2f\n1: xor a0, a0, a1\naddi a1, a1, -1\n2: bnez a1, 1b\nret"
+    (site,) = whatif(called(text), "loops").extensions[0].sites
+    assert (site.what, site.executions) == ("hardware loop", 101)
+
+
+def test_a_loop_that_opens_its_function_pays_for_its_set_up():
+    body = "1: xor a0, a0, a1\naddi a1, a1, -1\nbnez a1, 1b\nret"
+    first, later = (whatif(called(f"f:: {head}{body}"), "loops") for head in ("", "nop\n"))
+    assert first.instructions == later.instructions - 1 == 2 + 100 * 2 + 1
+
+
+def test_a_bound_that_is_looked_up_on_the_stack_is_no_constant():
+    text = """
+        f:: sub sp, #64
+        movs r2, #0
+        movs r3, #40
+        str r3, [sp, #40]
+        1: adds r2, #4
+        ldr r3, [sp, r2]
+        cmp r3, r2
+        bne 1b
+        add sp, #64
+        bx lr
+    """
+    result = whatif(called(text, "armv7e-m"), "loops:post_increment=false")
+    assert "cannot be counted" in result.unmatched[0].reason
+
+
 def test_neighbouring_words_move_together():
     loads = "".join(f"lw t{n}, {4 * n}(a0)\n" for n in range(4))
     recording = called(f"f:: {loads}add t0, t0, t1\nadd t2, t2, t3\nadd a0, t0, t2\nret")
