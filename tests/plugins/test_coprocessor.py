@@ -33,6 +33,13 @@ void at_once(int n) { while (n--) { digest(output, input); sink = output[0]; bus
 void later(int n) { while (n--) { digest(output, input); busy(); sink = output[0]; } }
 void returning(int n) { while (n--) { sink = value(n); busy(); } }
 void on_the_stack(int n) { while (n--) { uint32_t to[4]; digest(to, input); sink = to[1]; } }
+
+NOINLINE int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+void recursing(int n) { sink = fib(n); }
+NOINLINE void flip(volatile char *p, int n) { while (n--) p[n] ^= 1; }
+void skewed(int n) { static char big[60000]; while (n--) flip(big, n ? 4 : sizeof big); }
+NOINLINE void digest_twice(void) { digest(output, input); digest(output, input); }
+void nested(int n) { while (n--) { digest_twice(); digest(output, input); sink = 0; } }
 """
 CORES = {"rv32imc": "ibex", "armv7e-m": "cortex-m4", "aarch64": "cortex-a72"}
 
@@ -82,6 +89,41 @@ def test_only_work_that_does_not_need_the_result_overlaps():
     assert hidden("later") == 300 + 16 // 4
     assert hidden("at_once") < 5
     assert hidden("returning", "value") == 0
+
+
+def test_work_after_the_region_hides_nothing():
+    result = offload(run("later"), "cycles=300,overlap=true", region="digest")
+    assert figures(result)["hidden_cycles"] == 0
+
+
+def test_a_recursive_function_is_called_once():
+    result = offload(run("recursing", calls=12), "cycles=10", function="fib")
+    assert result.extensions[0].sites[0].executions == 1
+    assert figures(result)["break_even_cycles"] == pytest.approx(result.baseline_cycles, abs=50)
+
+
+def test_a_sample_that_is_unlike_the_whole_is_called_out():
+    assert (
+        "differ in size"
+        in offload(run("skewed", calls=500), "cycles=1", function="flip").warnings[0]
+    )
+    assert not offload(run("at_once", calls=3000), "cycles=10").warnings
+
+
+def test_what_one_coprocessor_took_over_is_not_offloaded_again():
+    specs = [f"coprocessor:function={name},cycles=100" for name in ("digest_twice", "digest")]
+    outer_first, inner_first = (
+        what_if(run("nested"), "ibex", *each) for each in (specs, specs[::-1])
+    )
+    assert outer_first.cycles == inner_first.cycles
+    assert outer_first.extensions[1].sites[0].executions == 20
+    with pytest.raises(InputError, match="every call of stir is offloaded already"):
+        what_if(run("nested"), "ibex", specs[1], "coprocessor:function=stir,cycles=1")
+
+
+def test_a_rate_of_next_to_nothing_is_refused():
+    with pytest.raises(InputError, match="must be at least"):
+        offload(run("at_once"), "cycles=1,bytes_per_cycle=1e-30")
 
 
 def test_dearer_transfers_never_help_and_nothing_beats_amdahl():
