@@ -1,5 +1,6 @@
 """The app: its themes, its first screen, and the order of keys."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from typing import ClassVar
@@ -18,6 +19,7 @@ from cyclescope.tui.shell import Shell
 from cyclescope.tui.widgets.entry import Entry
 
 _PATIENCE = 1.0  # seconds that quitting leaves a confirmed change to the database
+_FULL_COLLECTION_EVERY = 200  # partial ones. At Python's 10, every fifth key would wait 50 ms
 
 
 class Browser(Shell):
@@ -25,7 +27,6 @@ class Browser(Shell):
 
     TITLE = "Cyclescope"
     CSS_PATH = "app.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     COMMANDS = {Commands}  # noqa: RUF012
     BINDINGS: ClassVar[Keys] = [key("ctrl+c", "quit")]
 
@@ -52,6 +53,7 @@ class Browser(Shell):
     def browse(self) -> bool:
         """Run until the user quits. False means that some background work has yet to end."""
         sys.setswitchinterval(0.0005)  # a key takes the lock from a busy job many times over
+        gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_EVERY)
         self.run()
         return self.jobs.close(_PATIENCE)
 

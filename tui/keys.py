@@ -10,7 +10,8 @@ from textual.screen import Screen
 
 Keys = list[BindingType]
 
-NAMES = {"enter": "Enter", "escape": "Esc", "space": "Space", "tab": "Tab", "f5": "F5"}
+NAMES = {name: name.title() for name in ("enter", "space", "tab", "home", "end", "f5")}
+NAMES["escape"] = "Esc"
 
 
 def key(keys: str, action: str, label: str = "", meaning: str = "", shown: str = "") -> Binding:

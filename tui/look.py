@@ -1,6 +1,7 @@
 """The two themes. Text names its styles by role, such as `muted`, and gets its colours here."""
 
 import zlib
+from datetime import datetime
 from functools import cache
 
 from rich.console import Console
@@ -34,11 +35,41 @@ _COLOURS = {  # in the dark theme, and in the light one
 }
 _FRAMES = ("#e9a15c", "#e8c468", "#e58a6b", "#d9b382", "#f0b27a", "#dd9188", "#d1bd5e", "#eb965a")
 _INK = "#1a1a1a"  # on frames, which are pale in both themes
+_NAME = "name"  # a role with no colour
+_SHORTEST_NAME = 6
 
 
 def plain(text: object, style: str = "") -> Text:
     """Text that came from a user, a guest or a plugin."""
     return Text(printable(str(text)), style)
+
+
+def named(name: str, style: str = "") -> Text:
+    """The name of a function or a run. Where room is short, `fitted` takes out its middle."""
+    text = plain(name, style)
+    text.stylize(_NAME)
+    return text
+
+
+def fitted(text: Text, width: int, right: bool = False) -> Text:
+    """A copy of exactly that width."""
+    text = _shortened(text, text.cell_len - width) if text.cell_len > width else text.copy()
+    text.truncate(width, overflow="ellipsis")
+    padding = " " * (width - text.cell_len)
+    return Text.assemble(padding, text) if right else Text.assemble(text, padding)
+
+
+def _shortened(text: Text, excess: int) -> Text:
+    """A library's names often differ only at the end, after a long namespace."""
+    for start, end, style in text.spans:
+        if style == _NAME and (kept := end - start - excess - 1) >= _SHORTEST_NAME:
+            head = start + kept // 4
+            return Text.assemble(text[:head], "…", text[head + excess + 1 :], style=text.style)
+    return text.copy()
+
+
+def local_time(stored: str) -> str:
+    return f"{datetime.fromisoformat(stored).astimezone():%Y-%m-%d %H:%M}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -100,6 +131,7 @@ def _console(theme: str) -> Console:
         for pale in (0, 1)
     }
     styles |= {
+        _NAME: "none",
         "heading": f"bold {colours['accent']}",
         "header": f"bold {colours['muted']} on {colours['surface']}",
         "cursor": f"on {colours['selection']}",

@@ -1,12 +1,14 @@
 """A run as it is being looked at: on one core, and in one region."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from cyclescope.api.opened import OpenRun, on_core
 from cyclescope.api.registry import Registry
 from cyclescope.api.show import Profile, profile_of
 from cyclescope.db.store import Store, StoredRun
+from cyclescope.profiler.errors import CyclescopeError
 from cyclescope.profiler.trace.stream import Chunk
 from cyclescope.tui.calls import Call, call_tree
 from cyclescope.tui.jobs import checkpoint
@@ -30,6 +32,8 @@ class Session:
 
 
 def open_session(store: Store, registry: Registry, run_id: int) -> Session:
+    with suppress(CyclescopeError):  # the What-if tab asks again, and reports it
+        _ = registry.extensions  # or else that tab's key would wait for their imports
     return _session(on_core(store, registry, load_run(store, run_id), None), None)
 
 

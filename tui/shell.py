@@ -7,6 +7,7 @@ from typing import cast
 from textual.actions import ActionParseResult
 from textual.app import App
 from textual.dom import DOMNode
+from textual.filter import ANSIToTruecolor, LineFilter
 
 from cyclescope.api.common import FilePath
 from cyclescope.api.registry import Registry
@@ -31,6 +32,11 @@ class Shell(App[None]):
     def registry(self) -> Registry:
         """Loading the plugins takes a while, so ask for this in a job."""
         return Registry(self.plugins)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """The themes have no ANSI colours, and looking for them takes a tenth of a drawing."""
+        every = super().get_line_filters()
+        return [each for each in every if not isinstance(each, ANSIToTruecolor)]
 
     def tell(self, message: str) -> None:
         self.notify(printable(message), markup=False, timeout=4)

@@ -5,6 +5,7 @@ import pytest
 import cyclescope
 from cyclescope.api.wording import accuracy, percent
 from cyclescope.tui.views.flame import lay_out
+from tests.support.guest import build
 from tests.tui.conftest import FOLDER
 from tests.tui.driver import browsing, driven
 
@@ -158,8 +159,19 @@ async def test_source_and_assembly(db, size):
         assert view.table.current.instruction == code[0]
         await user.press("escape")
         assert view.table.current.instruction == call
+        await user.type("fnothing", "enter")
+        assert "unknown function" in user.messages[0] and view.table.current.instruction == call
         await user.type("ccv32", "enter")
         assert view.listing.annotation == cyclescope.annotate(1, "product", core="cv32e40p", db=db)
+
+
+@driven
+async def test_a_missing_source_does_not_hide_an_instructions_figures(db, tmp_path):
+    (tmp_path / "f.elf").write_bytes(build('#line 1 "/gone/f.c"\nint f() { return 7; }', "rv32imc"))
+    cyclescope.record(tmp_path / "f.elf", call="f", db=db)
+    async with browsing(db, "last") as user:
+        await user.press("a")
+        assert "/gone/f.c was not found" in user.text and "cycles each" in user.lines[-2]
 
 
 @driven

@@ -6,10 +6,9 @@ from itertools import zip_longest
 from rich.text import Text
 
 from cyclescope.api.wording import percent
-from cyclescope.tui.look import action, plain
-from cyclescope.tui.widgets.columns import fitted
+from cyclescope.tui.look import action, fitted, named, plain
 
-_LONGEST_LABEL = 24
+_LONGEST_LABEL = 40
 
 
 def bar(part: float, whole: float, width: int, style: str = "accent") -> Text:
@@ -20,15 +19,15 @@ def bar(part: float, whole: float, width: int, style: str = "accent") -> Text:
 
 def frame(name: str, width: int, style: str, note: str = "") -> Text:
     """A labelled box of a flame graph. A thin edge parts it from its neighbour."""
-    label = plain(name) if width > 3 else Text()
+    label = named(name) if width > 3 else Text()
     if label.cell_len + len(note) + 2 <= width:
         label.append(f" {note}")
     return Text.assemble("▏", fitted(label, width - 1) if width > 1 else "", style=style)
 
 
 def heading(title: str, width: int, note: str = "") -> Text:
-    name = plain(title, "heading")
-    name.truncate(max(width // 2, width - len(note) - 4), overflow="ellipsis")
+    name = named(title, "heading")
+    name = fitted(name, min(name.cell_len, max(width // 2, width - len(note) - 4)))
     line = Text.assemble(name, plain(f" {note}" if note else "", "muted"), " ")
     line.append("─" * (width - line.cell_len), "faint")
     return fitted(line, width)
@@ -51,7 +50,7 @@ def bar_chart(
     lines = []
     for name, value in values:
         line = Text.assemble(
-            fitted(plain(name), labels),
+            fitted(named(name), labels),
             (f"{value:,}".rjust(figures) if figures else "", "muted"),
             f" {percent(value, whole):>6} ",
             bar(value, greatest, width - labels - figures - 8, style),

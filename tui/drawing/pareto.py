@@ -24,10 +24,11 @@ def pareto_plot(rows: Sequence[Row], chosen: Row | None, width: int, height: int
     def cell(place: tuple[float, float]) -> tuple[int, int]:
         return round(place[0] / most_x * (columns - 1)), round(place[1] / most_y * (lines - 1))
 
-    drawn = {cell(place_of(row)): _OTHER for row in rows}
+    drawn: dict[tuple[int, int], tuple[str, str]] = {}
     for (x0, y0), (x1, y1) in pairwise(map(cell, staircase(rows))):
         drawn |= {(x, y0): ("─", "accent") for x in range(x0, x1)}
         drawn |= {(x0, y): ("╯" if y == y0 else "│", "accent") for y in range(y0, y1)}
+    drawn |= {cell(place_of(row)): _OTHER for row in rows}
     drawn |= {cell(place_of(row)): _FRONT for row in rows if row.pareto}
     drawn |= {cell(place_of(row)): _CHOSEN for row in rows if row is chosen}
     labels = {y: f"{most_y * y / (lines - 1):.3g}x" for y in (0, lines // 2, lines - 1)}

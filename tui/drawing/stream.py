@@ -4,14 +4,13 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import groupby
 
-import numpy as np
 from rich.text import Text
 
 from cyclescope.api.opened import OpenRun
 from cyclescope.api.timeline import Slice, Step, Steps, Timeline
 from cyclescope.api.wording import percent
 from cyclescope.tui.drawing.charts import frame
-from cyclescope.tui.look import frame_style, plain
+from cyclescope.tui.look import frame_style, named, plain
 from cyclescope.tui.widgets.columns import Column
 
 _LONGEST_BLOCK = 100  # instructions shown
@@ -64,13 +63,13 @@ def step_columns(
 ) -> list[Column[int]]:
     """A row is a place in `steps`."""
     flow, depths = timeline.flow, timeline.depths
-    levels = [int(depths[flow.links[link].context]) for link in np.unique(steps.links)]
+    levels = [int(depths[flow.links[link].context]) for link in set(steps.links.tolist())]
     least = max(min(levels), max(levels) - deepest)
 
     def function(place: int) -> Text:
         step = steps[place]
         indent = "│" * (int(depths[step.context]) - least)
-        name = plain(step.function, "" if inside[step.context] else "muted")
+        name = named(step.function, "" if inside[step.context] else "muted")
         return Text.assemble((indent, "faint"), name)
 
     def address(place: int) -> Text:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from cyclescope.api.wording import change
-from cyclescope.tui.widgets.columns import Column, words
+from cyclescope.tui.widgets.columns import Column, names
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def pair_columns(title: str, before: str, after: str, most: int = 24) -> list[Co
 
     widest = Column("Difference", difference, lambda pair: abs(pair.difference), True, spare=1)
     return [
-        words(title, lambda pair: pair.name, most=most),
+        names(title, lambda pair: pair.name, most=most),
         side(before, lambda pair: pair.before),
         side(after, lambda pair: pair.after),
         widest,

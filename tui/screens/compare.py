@@ -8,11 +8,14 @@ from rich.text import Text
 from textual.containers import Container
 from textual.widget import Widget
 
-from cyclescope.api.diff import Change, Comparison, Side, comparison_of
+from cyclescope.api.diff import Comparison, Difference, Side, comparison_of
 from cyclescope.api.opened import on_core
+from cyclescope.api.registry import Registry
 from cyclescope.api.wording import accuracy
 from cyclescope.db.runs import RunSummary
 from cyclescope.profiler.errors import InputError
+from cyclescope.profiler.isa.target import parse_target
+from cyclescope.profiler.timing.support import core_target
 from cyclescope.tui.drawing.charts import heading
 from cyclescope.tui.drawing.versus import Pair, pair_columns
 from cyclescope.tui.keys import Keys, key
@@ -87,8 +90,7 @@ class CompareScreen(Frame):
         app = shell(self)
 
         def choices() -> list[Choice]:
-            cores = map(app.registry.core, app.registry.core_files)
-            return [Choice("", "as recorded"), *(Choice(c.name, c.name, c.summary) for c in cores)]
+            return [Choice("", "as recorded"), *core_choices(app.registry, self.sides.runs)]
 
         def picked(core: str) -> None:
             self._ask(replace(self.sides, cores=(core or None, core or None)))
@@ -152,6 +154,16 @@ def rival_picker(
     return Picker(f"Compare {before.name} #{before.id} with", choices, picked)
 
 
+def core_choices(registry: Registry, runs: Iterable[RunSummary]) -> list[Choice]:
+    """The cores that can time all of these runs."""
+    targets = [parse_target(run.target) for run in runs]
+    return [
+        Choice(core.name, core.name, core.summary)
+        for core in map(registry.core, registry.core_files)
+        if all(core_target(core, target) for target in targets)
+    ]
+
+
 def _shared(comparison: Comparison) -> list[Choice]:
     kinds = ("function", comparison.functions), ("region", comparison.regions)
     both = {
@@ -161,7 +173,7 @@ def _shared(comparison: Comparison) -> list[Choice]:
     return [Choice(name, name, both[name]) for name in ranked]
 
 
-def _pairs(changes: Sequence[Change]) -> list[Pair]:
+def _pairs(changes: Sequence[Difference]) -> list[Pair]:
     return [
         Pair(each.name, *(side.cycles if side else None for side in (each.before, each.after)))
         for each in changes

@@ -14,11 +14,10 @@ from cyclescope.api.export import export
 from cyclescope.api.wording import accuracy
 from cyclescope.db.runs import RunSummary
 from cyclescope.profiler.errors import InputError
-from cyclescope.profiler.timing.support import core_target
 from cyclescope.tui.jobs import Job, explain
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.look import action, plain, wrapped
-from cyclescope.tui.screens.compare import rival_picker
+from cyclescope.tui.look import action, fitted, named, plain, wrapped
+from cyclescope.tui.screens.compare import core_choices, rival_picker
 from cyclescope.tui.session import Session, open_session
 from cyclescope.tui.shell import shell
 from cyclescope.tui.views.code import Code
@@ -171,14 +170,10 @@ class RunScreen(Frame):
     async def action_pick_core(self) -> None:
         if (session := self.session) is None:
             return
-        registry, target = session.run.registry, session.run.stored.recording.flow.target
 
         def choices() -> list[Choice]:
-            cores = map(registry.core, registry.core_files)
-            return [
-                Choice("", self.summary.core, "as recorded"),
-                *(Choice(c.name, c.name, c.summary) for c in cores if core_target(c, target)),
-            ]
+            own = Choice("", self.summary.core, "as recorded")
+            return [own, *core_choices(session.run.registry, [self.summary])]
 
         hint = "Or type a core's file, or options: NAME:icache=4K,miss=10"
         await self.app.push_screen(Picker("Core", choices, self._use_core, hint))
@@ -291,6 +286,5 @@ class RunScreen(Frame):
 
 
 def _short(name: str, width: int) -> Text:
-    text = plain(name, "accent")
-    text.truncate(width // 3, overflow="ellipsis")
-    return text
+    text = named(name, "accent")
+    return fitted(text, min(text.cell_len, width // 3))

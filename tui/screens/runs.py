@@ -1,7 +1,6 @@
 """The list of runs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
 from functools import partial
 from typing import ClassVar
 
@@ -14,12 +13,12 @@ from cyclescope.api.wording import status
 from cyclescope.db.runs import RunSummary
 from cyclescope.db.sweeps import SweepStore
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.look import action, counted, plain
+from cyclescope.tui.look import action, counted, local_time, plain
 from cyclescope.tui.screens.compare import rival_picker
 from cyclescope.tui.screens.run import RunScreen
 from cyclescope.tui.screens.sweeps import SweepsScreen
 from cyclescope.tui.shell import shell
-from cyclescope.tui.widgets.columns import Column, number, words
+from cyclescope.tui.widgets.columns import Column, names, number, words
 from cyclescope.tui.widgets.dialogs import Field, Form, Question
 from cyclescope.tui.widgets.frame import Frame, spread
 from cyclescope.tui.widgets.lines import Page
@@ -73,7 +72,7 @@ class RunsScreen(Frame):
     def status(self) -> Text:
         if (run := self.table.current) is None:
             return Text()
-        about = f"{run.subject} for {run.target}, seed {run.seed}, {_when(run)}"
+        about = f"{run.subject} for {run.target}, seed {run.seed}, {local_time(run.created)}"
         return plain(run.message, "bad") if run.message else plain(about, "muted")
 
     def can_filter(self) -> bool:
@@ -159,12 +158,12 @@ class RunsScreen(Frame):
         return above + [Text(" " * ((width - line.cell_len) // 2)) + line for line in lines]
 
 
-def _when(run: RunSummary) -> str:
-    return f"{datetime.fromisoformat(run.created).astimezone():%Y-%m-%d %H:%M}"
-
-
 def _searched(run: RunSummary) -> str:
     return f"#{run.id} {run.name} {run.subject} {run.core} {run.target} {status(run)}"
+
+
+def _recorded(run: RunSummary) -> Text:
+    return Text(local_time(run.created), "muted")
 
 
 def _status(run: RunSummary) -> Text:
@@ -174,12 +173,12 @@ def _status(run: RunSummary) -> Text:
 
 _COLUMNS: list[Column[RunSummary]] = [
     Column("Id", lambda run: Text(str(run.id), "muted"), lambda run: run.id, figures=True),
-    words("Name", lambda run: run.name, "bold", most=22),
+    names("Name", lambda run: run.name, "bold", most=32),
     words("Core", lambda run: run.core, most=16),
     words("Target", lambda run: run.target, most=16, spare=2),
     number("Instructions", lambda run: run.instructions, spare=1),
     number("Cycles", lambda run: run.cycles),
     Column("Status", _status, status),
-    Column("Recorded", lambda run: Text(_when(run), "muted"), lambda run: run.created, spare=3),
+    Column("Recorded", _recorded, lambda run: run.created, spare=3),
     words("Subject", lambda run: run.subject, "muted", width=20, stretches=True, spare=4),
 ]

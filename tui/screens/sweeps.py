@@ -16,7 +16,7 @@ from cyclescope.profiler.errors import InputError
 from cyclescope.tui.drawing.charts import heading
 from cyclescope.tui.drawing.pareto import pareto_plot
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.look import plain, wrapped
+from cyclescope.tui.look import local_time, plain, wrapped
 from cyclescope.tui.screens.run import RunScreen
 from cyclescope.tui.shell import shell
 from cyclescope.tui.widgets.columns import Column, number, words
@@ -256,7 +256,7 @@ _SWEEP_COLUMNS: list[Column[SweepSummary]] = [
     number("Points", lambda each: each.points),
     number("Failed", lambda each: each.failed),
     words("State", _state),
-    words("Started (UTC)", lambda each: each.started[:16].replace("T", " "), "muted", spare=1),
+    words("Started", lambda each: local_time(each.started), "muted", spare=1),
     words("From", lambda each: each.origin, "muted", width=12, stretches=True, spare=2),
 ]
 _RATE: Column[Row] = number("Ops/s", _rate)

@@ -73,8 +73,6 @@ class Code(View):
         return True
 
     def status(self) -> Text | None:
-        if self.listing and self.listing.annotation.notices:
-            return plain(self.listing.annotation.notices[-1], "warning")
         row = self.table.current
         if row is None or row.instruction is None:
             return plain(f"{row.place[0]}:{row.place[1]}", "muted") if row and row.place else None
@@ -130,7 +128,11 @@ class Code(View):
             Choice(each.name, each.name, percent(each.cycles, profile.cycles).rjust(6))
             for each in profile.functions
         ]
-        await self.app.push_screen(Picker("Function", choices, self._load))
+
+        def picked(name: str) -> None:
+            self._load(self.session.run.function(name).name)  # a wrong name leaves the code in view
+
+        await self.app.push_screen(Picker("Function", choices, picked))
 
     def _load(self, function: str, address: int | None = None) -> None:
         """The cursor goes to `address`, or else to the hottest line."""
@@ -159,6 +161,7 @@ class Code(View):
             self.table.seek(lambda row: row.place == (wanted.file, wanted.line))
 
     def _fill(self) -> None:
+        self._heading.styles.height = 2 if self.listing and self.listing.annotation.notices else 1
         self._heading.draw()
         self._arrange()
         self.table.fill([], [])
@@ -194,7 +197,8 @@ class Code(View):
         annotation = self.listing.annotation
         share = percent(annotation.cycles, self.session.profile.cycles)
         note = f"{annotation.cycles:,} own cycles ({share})"
-        return [action(heading(annotation.function, width, note), "app.simulate_key('f')")]
+        title = action(heading(annotation.function, width, note), "app.simulate_key('f')")
+        return [title, plain(" ".join(annotation.notices), "warning")]
 
 
 def _heat_columns(listing: Listing, mode: str) -> tuple[list[Column[Row]], Callable[[Row], str]]:
@@ -223,7 +227,6 @@ def _heat_columns(listing: Listing, mode: str) -> tuple[list[Column[Row]], Calla
 
 def _assembly_columns(listing: Listing) -> list[Column[Row]]:
     columns, style = _heat_columns(listing, "assembly")
-    own = {each.address for each in listing.annotation.code}
 
     def count(row: Row) -> int:
         return row.instruction.count if row.instruction else 0
@@ -236,7 +239,8 @@ def _assembly_columns(listing: Listing) -> list[Column[Row]]:
             where = plain(f"  {located(row.place)}" if row.place else "", "muted")
             return Text.assemble(plain(row.text, "source"), where)
         to = listing.destinations.get(address(row))
-        arrow = " " if to is None else "→" if to not in own else "↑↓"[to > address(row)]
+        leaves = row.text.endswith(">")  # for a function, whose name is given
+        arrow = " " if to is None else "→" if leaves else "↑↓"[to > address(row)]
         mnemonic, _, operands = row.text.partition(" ")
         assembly = plain(f"{mnemonic:7} {operands}".ljust(28), style(row))
         causes = " ".join(cause for cause in row.instruction.stalls if cause != "issue")

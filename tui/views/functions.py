@@ -14,7 +14,7 @@ from cyclescope.tui.drawing.charts import bar, heading
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import heat, plain
 from cyclescope.tui.views.view import View
-from cyclescope.tui.widgets.columns import Column, number, words
+from cyclescope.tui.widgets.columns import Column, names, number
 from cyclescope.tui.widgets.lines import Lines
 from cyclescope.tui.widgets.table import Table
 
@@ -106,5 +106,5 @@ def _columns(profile: Profile) -> list[Column[FunctionProfile]]:
         number("Calls", lambda each: each.calls, spare=1),
         ratio("Per call", lambda each: each.total_cycles / max(1, each.calls), ",.0f", 7),
         number("Stack", lambda each: each.stack_bytes, spare=5),
-        words("Function", lambda each: each.name, width=20, stretches=True),
+        names("Function", lambda each: each.name, width=20, stretches=True),
     ]

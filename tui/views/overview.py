@@ -15,7 +15,7 @@ from cyclescope.tui.drawing.charts import bar, bar_chart, beside, heading
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import action, plain, wrapped
 from cyclescope.tui.views.view import View
-from cyclescope.tui.widgets.columns import Column, number, tabulate, words
+from cyclescope.tui.widgets.columns import Column, names, number, tabulate
 from cyclescope.tui.widgets.lines import Page
 
 _GAP = 3
@@ -81,7 +81,7 @@ def _regions(profile: Profile, width: int) -> list[Text]:
         return []
     whole, bars = profile.cycles, width // 6
     columns: list[Column[RegionProfile]] = [
-        words("Region", lambda each: each.name, most=24),
+        names("Region", lambda each: each.name, most=24),
         number("Calls", lambda each: each.calls, spare=2),
         number("Instructions", lambda each: each.instructions),
         number("Cycles", lambda each: each.cycles),

@@ -13,7 +13,7 @@ from cyclescope.profiler.rewrite.result import Estimate, Listing
 from cyclescope.tui.keys import Keys, key
 from cyclescope.tui.look import plain
 from cyclescope.tui.shell import shell
-from cyclescope.tui.widgets.columns import Column, number, words
+from cyclescope.tui.widgets.columns import Column, names, number
 from cyclescope.tui.widgets.frame import Frame
 from cyclescope.tui.widgets.table import Table
 
@@ -110,5 +110,5 @@ _COLUMNS: list[Column[Listing]] = [
     number("Estimate", lambda each: each.cycles, spare=2),
     number("Executed", lambda each: each.executions, spare=1),
     Column("Block", lambda each: f"{each.address:x}", lambda each: each.address, figures=True),
-    words("Function", lambda each: each.function, width=20, stretches=True),
+    names("Function", lambda each: each.function, width=20, stretches=True),
 ]

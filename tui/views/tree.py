@@ -10,7 +10,7 @@ from cyclescope.api.wording import percent
 from cyclescope.tui.calls import Call, trail
 from cyclescope.tui.drawing.charts import bar
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.look import heat, plain
+from cyclescope.tui.look import heat, named
 from cyclescope.tui.views.view import View
 from cyclescope.tui.widgets.columns import Column, number
 from cyclescope.tui.widgets.table import Table, matches
@@ -133,5 +133,5 @@ class CallTree(View):
         mark = Text("▾ " if call in self._open or self._query else "▸ ", "accent")
         mark.apply_meta({"folds": True})
         found = self._query and matches(self._query, call.path.name)
-        name = plain(call.path.name, "heading" if found else "")
+        name = named(call.path.name, "heading" if found else "")
         return Text.assemble((guides, "faint"), mark if call.children else "  ", name)

@@ -1,17 +1,18 @@
 """The columns of a table, and how they share its width."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from cyclescope.tui.look import plain
+from cyclescope.tui.look import fitted, named, plain
 
 T = TypeVar("T")
 
 GAP = 2
+_NARROWEST = 8  # of a column that gives way
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Column(Generic[T]):
 
 def words(heading: str, text: Callable[[T], str], style: str = "", **more: Any) -> Column[T]:
     return Column(heading, lambda row: plain(text(row), style), lambda r: text(r).lower(), **more)
+
+
+def names(heading: str, name: Callable[[T], str], style: str = "", **more: Any) -> Column[T]:
+    return replace(words(heading, name, **more), cell=lambda row: named(name(row), style))
 
 
 def number(heading: str, value: Callable[[T], int], **more: Any) -> Column[T]:
@@ -59,7 +64,10 @@ def share_out(columns: Sequence[Column[T]], natural: Sequence[int], room: int) -
             del widths[place]
     for place in widths:
         if columns[place].stretches:
-            widths[place] = max(8, widths[place] + left_over())
+            widths[place] = max(_NARROWEST, widths[place] + left_over())
+    for place in widths:  # words give way, as a figure that is cut reads as another
+        if left_over() < 0 and not columns[place].figures and widths[place] > _NARROWEST:
+            widths[place] = max(_NARROWEST, widths[place] + left_over())
     return widths
 
 
@@ -68,21 +76,13 @@ def text_of(column: Column[T], row: T) -> Text:
     return plain(cell) if isinstance(cell, str) else cell
 
 
-def fitted(text: Text, width: int, right: bool = False) -> Text:
-    """A copy of exactly that width."""
-    text = text.copy()
-    text.truncate(width, overflow="ellipsis")
-    padding = " " * (width - text.cell_len)
-    return Text.assemble(padding, text) if right else Text.assemble(text, padding)
-
-
 def tabulate(columns: Sequence[Column[T]], rows: Sequence[T], room: int) -> list[Text]:
     """A small table as lines, the headings first."""
     widths = share_out(columns, [natural_width(each, rows) for each in columns], room)
 
     def line(cell: Callable[[Column[T]], Text]) -> Text:
         cells = (fitted(cell(columns[n]), size, columns[n].figures) for n, size in widths.items())
-        return Text(" " * GAP).join(cells)
+        return fitted(Text(" " * GAP).join(cells), room)
 
     def row_line(row: T) -> Text:
         return line(lambda column: text_of(column, row))

@@ -20,13 +20,14 @@ from cyclescope.profiler.text import printable
 from cyclescope.tui.keys import NAMES, Keys, key
 from cyclescope.tui.look import action, plain, wrapped
 from cyclescope.tui.shell import shell
-from cyclescope.tui.widgets.columns import Column, words
+from cyclescope.tui.widgets.columns import Column, names, words
 from cyclescope.tui.widgets.entry import Entry
 from cyclescope.tui.widgets.lines import Lines
+from cyclescope.tui.widgets.screen import BaseScreen
 from cyclescope.tui.widgets.table import Table
 
 
-class Dialog(ModalScreen[None]):
+class Dialog(BaseScreen, ModalScreen[None]):
     """A box over the screen. Esc, or a click beside it, closes it."""
 
     BINDINGS: ClassVar[Keys] = [key("escape", "close")]
@@ -48,9 +49,6 @@ class Dialog(ModalScreen[None]):
     def action_close(self) -> None:
         if self.is_active:
             self.app.pop_screen()
-
-    def on_unmount(self) -> None:
-        shell(self).jobs.drop(self)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
@@ -151,7 +149,7 @@ class Picker(Dialog):
 
     def _offer(self, choices: Sequence[Choice]) -> None:
         self._awaited, self.table.empty_text = False, ""
-        name: Column[Choice] = words("Name", lambda each: each.name, most=32)
+        name: Column[Choice] = names("Name", lambda each: each.name, most=48)
         note: Column[Choice] = words("", lambda each: each.note, "muted", width=8, stretches=True)
         self.table.fill([name, note], choices)
         self.table.seek(lambda each: each.name.lower() == self._typed.strip().lower())

@@ -7,17 +7,17 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.screen import Screen
 from textual.widget import Widget
 
 from cyclescope.tui.jobs import Job
 from cyclescope.tui.keys import Keys, key, offered
-from cyclescope.tui.look import action, plain
+from cyclescope.tui.look import action, fitted, plain
 from cyclescope.tui.shell import shell
-from cyclescope.tui.widgets.columns import fitted
 from cyclescope.tui.widgets.entry import Entry
 from cyclescope.tui.widgets.lines import Lines
+from cyclescope.tui.widgets.screen import BaseScreen
 
+_WIDE = 120  # columns
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _RANKS = {"Open": -1, "Filter": 1, "Sort": 2, "Core": 3, "Back": 4, "Region": 5}  # in the key bar
 _ALWAYS_SHOWN = ("app.help", "app.quit")
@@ -34,7 +34,7 @@ class _FilterBar(Horizontal):
     ]
 
 
-class Frame(Screen[None]):
+class Frame(BaseScreen):
     """The base of every full screen. Give it `body` and `title_line`; the rest is optional."""
 
     AUTO_FOCUS = ""
@@ -86,6 +86,7 @@ class Frame(Screen[None]):
         self.app.pop_screen()
 
     def compose(self) -> ComposeResult:
+        self.on_resize()
         yield self._title
         yield from self.body()
         self._filter_bar.id, self._filter_bar.display = "filter", False
@@ -95,8 +96,9 @@ class Frame(Screen[None]):
         self.set_interval(0.1, self._tick)
         self.bindings_updated_signal.subscribe(self, lambda _: self._keys.draw())
 
-    def on_unmount(self) -> None:
-        shell(self).jobs.drop(self)
+    def on_resize(self) -> None:
+        """Textual's breakpoints would style each new screen a second time."""
+        self.set_class(self.app.size.width >= _WIDE, "-wide")
 
     def redraw(self) -> None:
         for lines in (self._title, self._status, self._keys):
@@ -158,7 +160,7 @@ class Frame(Screen[None]):
         return [job for job in shell(self).jobs.running if job.owner in own]
 
     def _tick(self) -> None:
-        busy = self.is_current and bool(shell(self).jobs.running)
+        busy = self.is_active and bool(shell(self).jobs.running)
         if busy or self._was_busy:
             self._status.draw()
         self._was_busy = busy

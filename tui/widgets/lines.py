@@ -11,8 +11,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.look import strip_of
-from cyclescope.tui.widgets.columns import fitted
+from cyclescope.tui.look import fitted, strip_of
 
 Drawing = Callable[[int], Sequence[Text]]  # from a width to the lines
 
@@ -80,21 +79,28 @@ class Page(ScrollView, can_focus=True):
         self.auto_links = False
         self._drawing = drawing
         self.lines: Sequence[Text] = ()
+        self._width: int | None = None  # of those
         self._drawn: dict[tuple[int, str], Strip] = {}  # by line and theme
 
     def draw(self, drawing: Drawing | None = None) -> None:
-        self._drawing = drawing or self._drawing
-        self._drawn.clear()
-        if (width := self.scrollable_content_region.width - 1) > 0:
-            self.lines = self._drawing(max(width, 20))
-            self.virtual_size = Size(width, len(self.lines))
-            self.refresh()
+        self._drawing, self._width = drawing or self._drawing, None
+        self._fit()
+        self.refresh()
 
     def on_resize(self) -> None:
-        if self.scrollable_content_region.width - 1 != self.virtual_size.width or not self.lines:
-            self.draw()
+        self._fit()
+
+    def _fit(self) -> None:
+        """Also while drawing, as a new page is drawn before it is told of its size."""
+        width = self.scrollable_content_region.width - 1
+        if width > 0 and width != self._width:
+            self._width, self.lines = width, self._drawing(max(width, 20))
+            self._drawn.clear()
+            self.virtual_size = Size(width, len(self.lines))
 
     def render_line(self, y: int) -> Strip:
+        if y == 0:
+            self._fit()
         y += self.scroll_offset.y
         y, theme = min(y, len(self.lines)), self.app.theme
         if (y, theme) not in self._drawn:

@@ -11,8 +11,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from cyclescope.tui.keys import Keys, key
-from cyclescope.tui.look import plain, strip_of, style_of
-from cyclescope.tui.widgets.columns import GAP, Column, fitted, natural_width, share_out, text_of
+from cyclescope.tui.look import fitted, plain, strip_of, style_of
+from cyclescope.tui.widgets.columns import GAP, Column, natural_width, share_out, text_of
 
 T = TypeVar("T")
 
@@ -64,6 +64,7 @@ class Table(ScrollView, Generic[T], can_focus=True):
         self._natural: list[int] = []
         self._drawn: dict[tuple[int, str, str], Strip] = {}  # by place, role and theme
         self._widths: dict[int, int] = {}
+        self._room: int | None = None  # that they share
 
     @property
     def current(self) -> T | None:
@@ -97,11 +98,6 @@ class Table(ScrollView, Generic[T], can_focus=True):
     def scroll_rows(self, top: int) -> None:
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
-    def redraw(self) -> None:
-        self._drawn.clear()
-        self._widths = share_out(self._columns, self._natural, self._room - 2)
-        self.refresh()
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self._sort_by is not None or action not in ("sort", "reverse")
 
@@ -124,7 +120,7 @@ class Table(ScrollView, Generic[T], can_focus=True):
         self._sort(self._sort_by)
 
     def on_resize(self) -> None:
-        self.redraw()
+        self._fit()
         self._reveal(centre=True)
 
     def on_focus(self) -> None:
@@ -144,6 +140,8 @@ class Table(ScrollView, Generic[T], can_focus=True):
                 self.post_message(self.Chosen())
 
     def render_line(self, y: int) -> Strip:
+        if y == 0:
+            self._fit()
         place = min(y - 1 + self.scroll_offset.y, max(2, len(self.rows))) if y else -1
         role = "none" if y else "header"
         if self.rows and place == self.cursor:
@@ -154,9 +152,11 @@ class Table(ScrollView, Generic[T], can_focus=True):
             self._drawn[what] = strip_of(self._line(place), self.size.width, theme, base)
         return self._drawn[what]
 
-    @property
-    def _room(self) -> int:
-        return self.scrollable_content_region.width
+    def _fit(self) -> None:
+        """Also while drawing, as a new table is drawn before it is told of its size."""
+        if (room := self.scrollable_content_region.width) != self._room:
+            self._room, self._widths = room, share_out(self._columns, self._natural, room - 2)
+            self._drawn.clear()
 
     def _arrange(self) -> None:
         query = self._query
@@ -165,7 +165,9 @@ class Table(ScrollView, Generic[T], can_focus=True):
             column = self._columns[self._sort_by]
             self.rows.sort(key=column.key or str, reverse=column.figures != self._reversed)
         self.virtual_size = Size(0, len(self.rows) + 1)
-        self.redraw()
+        self._room = None
+        self._fit()
+        self.refresh()
 
     def _sort(self, place: int | None) -> None:
         self._reversed = place == self._sort_by and not self._reversed
