@@ -50,7 +50,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Change:
+class Difference:
     """A function or region in both runs. A side is None where it did not run."""
 
     name: str
@@ -69,8 +69,8 @@ class Comparison(Report):
     region: str | None
     cycles_change: int
     percent: float | None
-    regions: tuple[Change, ...]
-    functions: tuple[Change, ...]  # the largest change first
+    regions: tuple[Difference, ...]
+    functions: tuple[Difference, ...]  # the largest change first
     caveats: tuple[str, ...]  # the ways in which the two are not like for like
     assumptions: tuple[str, ...]
     notices: tuple[str, ...]
@@ -175,12 +175,12 @@ def _without_clone_suffixes(*sides: Mapping[str, Figures]) -> list[dict[str, Fig
     return [{shared_name(name): figures for name, figures in side.items()} for side in sides]
 
 
-def _changes(before: Mapping[str, Figures], after: Mapping[str, Figures]) -> list[Change]:
+def _changes(before: Mapping[str, Figures], after: Mapping[str, Figures]) -> list[Difference]:
     changes = []
     for name in dict.fromkeys((*before, *after)):
         old, new = (side[name].cycles if name in side else 0 for side in (before, after))
         changes.append(
-            Change(name, before.get(name), after.get(name), new - old, _percent(old, new))
+            Difference(name, before.get(name), after.get(name), new - old, _percent(old, new))
         )
     return changes
 

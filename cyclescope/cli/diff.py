@@ -8,7 +8,7 @@ from cyclescope.cli import options as o
 from cyclescope.profiler.errors import InputError
 
 if TYPE_CHECKING:
-    from cyclescope.api.diff import Change, Comparison
+    from cyclescope.api.diff import Comparison, Difference
 
 
 def command(
@@ -85,7 +85,7 @@ def _print(comparison: "Comparison", rows: int) -> None:
         print_line(assumption, "dim")
 
 
-def _print_changes(heading: str, changes: Sequence["Change"], rows: int) -> None:
+def _print_changes(heading: str, changes: Sequence["Difference"], rows: int) -> None:
     from cyclescope.cli.output import print_line, print_table
 
     if not changes:
