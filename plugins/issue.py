@@ -26,6 +26,9 @@ _UNITS = ("multipliers", "memory_ports", "custom_units")
 _OPTIONAL_UNITS = {"simd": {"neon"}, "float": {"f", "fp"}}  # and the features that they serve
 _COLD = 1e-4  # a block with less of the instructions than this is not worth scheduling
 
+_UNCHANGED = (
+    "Its clock, latencies, branch costs and limits on pairing stay, and fetch keeps up with it."
+)
 _AS_BUILT = (
     "The code was not rescheduled: it runs in the order it was built in. "
     "Add reschedule=true to reorder it for this core."
@@ -89,9 +92,8 @@ def _rescheduled(scene: Scene) -> Change:
 
 def _change(scene: Scene, schedule: str, figures: Sequence[Figure]) -> Change:
     done = Figure("rescheduled", "Rescheduled", "yes" if schedule is _RESCHEDULED else "no")
-    hardware = "Its clock, latencies and branch costs stay, and fetch keeps up with it."
     return Change(
-        assumptions=[f"{_described(scene.core, scene.flow.target)} {hardware}", schedule],
+        assumptions=[f"{_described(scene.core, scene.flow.target)} {_UNCHANGED}", schedule],
         figures=[done, *figures],
     )
 

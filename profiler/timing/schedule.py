@@ -115,14 +115,17 @@ class _ListScheduler:
     def _turn(self, index: int) -> int:
         price = self.nodes[index].price
         joins = self.slots < self.core.pipeline.width and price.slot == "any"
-        first = self.start if joins else self.end
+        turns = [self.start] * joins  # those before the newest group ends
+        cycle = self.earliest[index]
         if matched := self.pairs & price.second:
             gap = self.core.pairs[(matched & -matched).bit_length() - 1].cycles
-            first = self.end + gap if gap >= 0 else min(first, max(self.start, self.end + gap))
-        cycle = max(self.earliest[index], first)
+            if gap < 0:
+                turns.append(max(self.start, self.end + gap))
+            else:
+                cycle = max(cycle, self.end + gap)
         for pool, count in price.units:
             cycle = max(cycle, self.free_at[pool][count - 1])
-        return cycle if cycle == first else max(cycle, self.end)
+        return next((turn for turn in turns if cycle <= turn), max(cycle, self.end))
 
     def _issue(self, price: Price, cycle: int) -> None:
         for pool, count in price.units:

@@ -1,6 +1,6 @@
 """Makes a core issue more or fewer instructions a cycle."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -26,7 +26,11 @@ _UNITS = {
     Kind.SIMD: "simd",
     Kind.FLOAT: "float",
 }
-_MEMORY_UNITS = ("memory", "load", "store")
+_REQUESTED_UNITS = {
+    "multipliers": ("multiply",),
+    "memory_ports": ("memory", "load", "store"),
+    "custom_units": (CUSTOM_UNIT,),
+}
 
 
 def widen(
@@ -37,16 +41,12 @@ def widen(
     Other units are duplicated only on request; 0 keeps the core's own number. A core that is
     already like that comes back unchanged.
     """
-    wanted = {
-        "multipliers": multipliers,
-        "memory_ports": memory_ports,
-        "custom_units": custom_units,
-    }
+    wanted = dict(zip(_REQUESTED_UNITS, (multipliers, memory_ports, custom_units), strict=True))
     if not 1 <= width <= MAX_WIDTH:
         raise InputError(f"the issue width must be from 1 to {MAX_WIDTH}, not {width}.")
-    for name, count in wanted.items():
+    for option, count in wanted.items():
         if not 0 <= count <= width:
-            raise InputError(f"{name}={count} needs an issue width of at least {count}.")
+            raise InputError(f"{option}={count} needs an issue width of at least {count}.")
     if width == core.pipeline.width == 1:
         return core
 
@@ -54,11 +54,10 @@ def widen(
     if core.pipeline.width == 1:
         rules = tuple(part for rule in rules for part in _with_units(rule))
     units = {unit: 1 for rule in rules for unit in rule.units} | core.units
-    if "alu" in units and width != core.pipeline.width:
+    if "alu" in units:
         units["alu"] = max(1, units["alu"] + width - core.pipeline.width)
-    units |= {"multiply": multipliers} if multipliers else {}
-    units |= {unit: memory_ports for unit in _MEMORY_UNITS if memory_ports and unit in units}
-    units |= {CUSTOM_UNIT: custom_units} if custom_units else {}
+    for option, count in wanted.items():
+        units |= _requested(core, units, option, count) if count else {}
     for rule in rules:  # an instruction that takes two copies at once must still find them
         units |= {unit: max(units[unit], rule.units.count(unit)) for unit in rule.units}
     if width == core.pipeline.width and units == core.units:
@@ -70,6 +69,17 @@ def widen(
         rules=rules,
         validation=validation_after(core, "another issue width or other units"),
     )
+
+
+def _requested(core: Core, units: Collection[str], option: str, count: int) -> dict[str, int]:
+    names = _REQUESTED_UNITS[option]
+    found = [name for name in names if name in units or name == CUSTOM_UNIT]
+    if not found:
+        raise InputError(
+            f"{option}={count} needs a unit called {' or '.join(names)}, but {core.name} has "
+            "none. Name one so in its file."
+        )
+    return dict.fromkeys(found, count)
 
 
 def _with_units(rule: Rule) -> Iterator[Rule]:

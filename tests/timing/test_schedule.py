@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -87,6 +88,23 @@ def test_widening_doubles_the_alus_and_only_the_units_asked_for(name):
     apart, chained = [op("alu", "", "a1")] * 4, [op("alu", "a0", "a0")] * 4
     assert block_cycles(apart, widen(core, 2)) == block_cycles(apart, core) / 2
     assert block_cycles(chained, widen(core, 2)) == block_cycles(chained, core)
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_a_wider_core_keeps_the_overlaps_of_the_narrow_one(name):
+    core = builtin_core(name)
+    wider = widen(core, core.pipeline.width + 1)
+    kinds = [load("a0", "sp"), store("a1", "sp"), op("mul_high", "a2"), op("nop"), op("jump")]
+    for pair in product(kinds, repeat=2):
+        assert block_cycles(pair * 6, wider) <= block_cycles(pair * 6, core)
+
+
+def test_a_unit_that_the_core_does_not_name_cannot_be_duplicated(tmp_path):
+    path = tmp_path / "dual.toml"
+    path.write_text('target = "rv32imc"\n[pipeline]\nwidth = 2\n[[rules]]\nforms = ["*"]\n')
+    for option, unit in (("multipliers", "multiply"), ("memory_ports", "memory")):
+        with pytest.raises(InputError, match=f"{option}=2 needs a unit called {unit}"):
+            widen(builtin_core(str(path)), 2, **{option: 2})
 
 
 def test_more_units_than_slots_are_refused():

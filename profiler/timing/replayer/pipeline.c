@@ -5,12 +5,17 @@ static const Operand *reads_of(const Op *op) { return op->operands + op->units; 
 static const Operand *writes_of(const Op *op) { return reads_of(op) + op->reads; }
 static const Op *after(const Op *op) { return (const Op *)(writes_of(op) + op->writes); }
 
-// An instruction's issue cycle, as one constraint after another pushes it back.
-typedef struct { int64_t cycle, cause; } Turn;
+// An instruction's issue cycle, as one constraint after another pushes it back. If a pair lets it
+// overlap the newest group, `overlap` is the cycle for that.
+typedef struct { int64_t cycle, cause, overlap; } Turn;
 
-// Issue happens with the newest group or after it ends, never in between.
+// Issue happens with the newest group, at an overlap or after the group ends, never in between.
 static void hold(const Pipeline *p, Turn *turn, int64_t until, int cause, Ledger ledger) {
   if (until <= turn->cycle) return;
+  if (until <= turn->overlap) {
+    turn->cycle = turn->overlap;
+    return;
+  }
   until = later(until, p->end);
   charge(ledger, cause, until - later(turn->cycle, p->end));
   if (until > p->end) turn->cause = cause;
@@ -24,7 +29,8 @@ static Turn first_turn(const Pipeline *p, const Op *op, Ledger ledger) {
     int pair = __builtin_ctzll(p->pairs & op->second);
     int64_t gap = p->core->pair_cycles[pair];
     if (gap >= 0) hold(p, &turn, p->end + gap, p->core->pair_cause[pair], ledger);
-    else if (!joins) turn.cycle = later(p->end + gap, p->start);
+    else if (joins) turn.overlap = p->end + gap;
+    else turn.cycle = later(p->end + gap, p->start);
   }
   return turn;
 }
