@@ -6,7 +6,8 @@ for a fixed order (Belady). Values enter and leave the block where the compiler 
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import count
 
 from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
@@ -23,16 +24,26 @@ class Unallocatable(Exception):
 
 def allocate(graph: Graph, pool: Sequence[str], emitter: Emitter, unused: int) -> list[Line]:
     """The block, without its tail. New values go in the registers of `pool`, `unused` aside."""
-    return _Allocator(graph, pool, emitter, unused).run()
+    return [write() for write in _Allocator(graph, pool, emitter, unused).run()]
+
+
+def allocated_length(graph: Graph, pool: Sequence[str], emitter: Emitter, unused: int) -> int:
+    """How many lines `allocate` gives, in half of the time."""
+    return len(_Allocator(graph, pool, emitter, unused).run())
+
+
+def _renamed(step: Step, reads: dict[str, str], writes: dict[str, str]) -> Line:
+    return Line(with_registers(step.op, reads, writes), step.meaning, reads, writes)
 
 
 class _Allocator:
     def __init__(self, graph: Graph, pool: Sequence[str], emitter: Emitter, unused: int) -> None:
-        self._graph, self._pool, self._emit = graph, pool, emitter
+        self._graph, self._emit = graph, emitter
+        self._pool = dict.fromkeys(pool)  # in order, and quick to look in
         self._general = frozenset(graph.target.general_registers)
         self._unused = unused
         self._has_zero = graph.target.isa == "riscv"
-        self._lines: list[Line] = []
+        self._lines: list[Callable[[], Line]] = []  # each is written only if it is asked for
         self._now, self._depth = 0, graph.depth
         self._held: dict[str, int] = {}
         self._places: dict[int, list[str]] = defaultdict(list)
@@ -49,7 +60,7 @@ class _Allocator:
         self._last_uses = {value: times[-1] for value, times in self._uses.items()}
         self._wanted, self._ends, self._claims = self._plan()
 
-    def run(self) -> list[Line]:
+    def run(self) -> list[Callable[[], Line]]:
         for time, step in enumerate(self._graph.steps):
             self._now = time
             if step.slot:
@@ -90,8 +101,7 @@ class _Allocator:
                 if value in self._wanted:
                     self._send_on(self._wanted[value], locked | set(writes.values()))
                 writes[name] = self._take(value, writes.values())
-        op = with_registers(step.op, reads, writes)
-        self._lines.append(Line(op, step.meaning, reads, writes))
+        self._lines.append(partial(_renamed, step, reads, writes))
         for name, value in step.writes.items():
             self._set(writes[name], value)
         self._depth = self._depth if step.depth is None else step.depth
@@ -169,7 +179,10 @@ class _Allocator:
         return times[index] if index < len(times) else _NEVER
 
     def _register_of(self, value: int) -> str | None:
-        return next((place for place in self._places[value] if place in self._pool), None)
+        for place in self._places[value]:
+            if place in self._pool:
+                return place
+        return None
 
     def _is_redundant(self, place: str) -> bool:
         """Whether another register holds the same, and this one need not."""
@@ -189,8 +202,9 @@ class _Allocator:
 
     def _can_remake(self, value: int) -> bool:
         step = self._graph.definitions.get(value)
-        simple = bool(step and step.pure and not step.reads and len(step.writes) == 1)
-        return value == ZERO or bool(simple and step and not step.fixed)
+        if step is None:
+            return value == ZERO
+        return step.pure and len(step.writes) == 1 and not (step.reads or step.fixed)
 
     def _is_safe_without(self, place: str) -> bool:
         value = self._held[place]
@@ -276,12 +290,11 @@ class _Allocator:
         elif register := self._register_of(value):
             self._transfer(place, register)
         elif value == ZERO:
-            self._lines.append(self._emit.zero(place))
+            self._lines.append(partial(self._emit.zero, place))
             self._set(place, value)
         elif self._can_remake(value):
             step = self._graph.definitions[value]
-            writes = dict.fromkeys(step.writes, place)
-            self._lines.append(Line(with_registers(step.op, {}, writes), step.meaning, {}, writes))
+            self._lines.append(partial(_renamed, step, {}, dict.fromkeys(step.writes, place)))
             self._set(place, value)
         elif self._places[value]:
             self._check_movable(self._places[value][0])
@@ -291,9 +304,10 @@ class _Allocator:
 
     def _transfer(self, to: str, source: str, value: int | None = None) -> None:
         if to[0] == "@":
-            self._lines.append(self._emit.store(source, "sp", slot_offset(to) - self._depth))
+            line = partial(self._emit.store, source, "sp", slot_offset(to) - self._depth)
         elif source[0] == "@":
-            self._lines.append(self._emit.load(to, "sp", slot_offset(source) - self._depth))
+            line = partial(self._emit.load, to, "sp", slot_offset(source) - self._depth)
         else:
-            self._lines.append(self._emit.move(to, source))
+            line = partial(self._emit.move, to, source)
+        self._lines.append(line)
         self._set(to, self._held[source] if value is None else value)

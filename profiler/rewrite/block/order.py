@@ -12,22 +12,24 @@ from cyclescope.profiler.timing.schedule import reschedule
 _LONG = 64  # instructions: a block that can be scheduled in part
 
 
-def slack_of(ops: Sequence[Op], core: Core) -> float:
-    """The cycles that the compiler's order loses on this core."""
-    return block_cycles(ops, core) - block_cycles(reschedule(ops, core), core)
+def cycles_and_slack(ops: Sequence[Op], core: Core) -> tuple[float, float]:
+    """The cycles of the compiler's order on this core, and how many of them a better one saves."""
+    cycles = block_cycles(ops, core)
+    return cycles, cycles - block_cycles(reschedule(ops, core), core)
 
 
-def scheduled(ops: tuple[Op, ...], slack: float, core: Core) -> tuple[Op, ...]:
-    """Scheduled to lose as much as the compiler's code did, so that no gain is a better order's."""
-    best = _as_intrinsics(ops, core)
-    least, most = block_cycles(best, core), block_cycles(ops, core)
+def scheduled(ops: tuple[Op, ...], slack: float, core: Core) -> tuple[tuple[Op, ...], float]:
+    """An order with its cycles. It loses what the compiler's did, so that order gains nothing."""
+    best, most = _as_intrinsics(ops, core), block_cycles(ops, core)
+    least = most if best == ops else block_cycles(best, core)
     if most <= least + slack:
-        return ops
-    options = [best, ops]
+        return ops, most
+    options = [(best, least), (ops, most)]
     if slack and len(ops) >= _LONG:
         part = round(len(ops) * (1 - slack / (most - least)))
-        options.append(_as_intrinsics(ops[:part], core) + ops[part:])
-    return min(options, key=lambda each: abs(block_cycles(each, core) - least - slack))
+        partly = _as_intrinsics(ops[:part], core) + ops[part:]
+        options.append((partly, block_cycles(partly, core)))
+    return min(options, key=lambda option: abs(option[1] - least - slack))
 
 
 def _as_intrinsics(ops: tuple[Op, ...], core: Core) -> tuple[Op, ...]:

@@ -8,13 +8,18 @@ from functools import cache, cached_property, partial
 
 from cyclescope.profiler.isa.expr import Operator
 from cyclescope.profiler.isa.op import Kind, Op
-from cyclescope.profiler.rewrite.block.allocate import NEW_SLOTS, Unallocatable, allocate
+from cyclescope.profiler.rewrite.block.allocate import (
+    NEW_SLOTS,
+    Unallocatable,
+    allocate,
+    allocated_length,
+)
 from cyclescope.profiler.rewrite.block.check import observe
 from cyclescope.profiler.rewrite.block.cover import Covering, cover
 from cyclescope.profiler.rewrite.block.graph import ZERO, Graph, Step
 from cyclescope.profiler.rewrite.block.lift import allocatable, lift
 from cyclescope.profiler.rewrite.block.match import Matcher, Verdict
-from cyclescope.profiler.rewrite.block.order import scheduled, slack_of, while_looping
+from cyclescope.profiler.rewrite.block.order import cycles_and_slack, scheduled, while_looping
 from cyclescope.profiler.rewrite.block.sums import normalised
 from cyclescope.profiler.rewrite.dataflow.analysis import Analysis
 from cyclescope.profiler.rewrite.dataflow.frames import slot_offset
@@ -72,10 +77,12 @@ class BlockRewriter:
                 trials.append((covering, self._lines(covering.graph, self._handicap)))
             except Unallocatable:
                 reason = "it matches, but the flags or the registers leave no place for it"
-        trials.sort(key=lambda trial: block_cycles([line.op for line in trial[1]], core))
+        if len(trials) > 1:
+            trials.sort(key=lambda trial: block_cycles([line.op for line in trial[1]], core))
         for covering, lines in trials:
-            ops = scheduled(tuple(line.op for line in lines), self._slack(core), core)
-            if block_cycles(ops, core) >= block_cycles(self._block.ops, core):
+            recorded, slack = self._as_compiled(core)
+            ops, cycles = scheduled(tuple(line.op for line in lines), slack, core)
+            if cycles >= recorded:
                 reason = "it matches, but its latency, moves and spills cost what it saves"
             elif self._observe(lines) != self._original_effects:
                 reason = "the rewritten block did not pass the equivalence check"
@@ -127,21 +134,27 @@ class BlockRewriter:
         if not any(op.address in self._analysis.slots for op in ops):
             return 0
 
+        pool = allocatable(graph.target)
+
         @cache
         def excess(unused: int) -> int:
             with suppress(Unallocatable):
-                return len(self._lines(graph, unused)) - len(ops)
+                return (
+                    allocated_length(graph, pool, self._emitter, unused)
+                    + len(graph.tail)
+                    - len(ops)
+                )
             return len(ops)
 
-        options = range(len(allocatable(graph.target)) - _FEWEST_REGISTERS + 1)
+        options = range(len(pool) - _FEWEST_REGISTERS + 1)
         if excess(0) >= 0:
             return 0
         enough = min(bisect_left(options, 0, key=excess), len(options) - 1)
         return min((enough - 1, enough), key=lambda unused: abs(excess(unused)))
 
-    def _slack(self, core: Core) -> float:
-        key = "slack", self._block, core
-        return self._analysis.remember(key, lambda: slack_of(self._block.ops, core))
+    def _as_compiled(self, core: Core) -> tuple[float, float]:
+        key = "cycles and slack", self._block, core
+        return self._analysis.remember(key, partial(cycles_and_slack, self._block.ops, core))
 
     def _recorded(self, ops: Sequence[Op]) -> Iterator[Line]:
         return (Line(op, self._analysis.semantics(op)) for op in ops)
