@@ -83,6 +83,11 @@ def _in_front_end(core: CoreFile) -> Mistakes:
     yield from _power_of_two("branches.entries", core.branches.entries)
     if (core.branches.predictor != "none") != (core.branches.mispredict > 0):
         yield "branches.mispredict", "give it for a core with a predictor, and only for one."
+    for key in ("history_bits", "return_stack"):
+        if getattr(core.branches, key) and core.branches.predictor == "none":
+            yield f"branches.{key}", "it does nothing without a predictor. Set branches.predictor."
+    if core.pipeline.queue and not core.pipeline.window:
+        yield "pipeline.queue", "it does nothing in order. Set pipeline.window too."
     if 0 < core.pipeline.window < core.pipeline.width:
         yield "pipeline.window", "must be 0 (in order) or at least the width."
 

@@ -20,12 +20,14 @@ from cyclescope.profiler.trace.events import EventKind, Events, Probe, Prober, W
 from cyclescope.profiler.trace.flow import Block, Flow
 
 Place = tuple[int, int]  # a context and an instruction's address
+_MOST_DOUBT = 0.1  # a larger share of misses that may not be real is reported
 
 
 @dataclass
 class _Sample:
     runs: Counter[Place] = field(default_factory=Counter)
     misses: Counter[Place] = field(default_factory=Counter)
+    fills: int = 0  # misses that evicted nothing
 
 
 def charge_data_misses(
@@ -55,9 +57,19 @@ def charge_data_misses(
                 continue
             misses = np.array(shares(round(rate * sum(counts)), counts))
             by_op[rows[links] + place, COLUMN["dcache-miss"]] += misses * line_fill(core, "dcache")
-    sampled = "Data-cache misses are scaled up from evenly spaced windows of the run."
     removed = "Data-cache misses of blocks that no longer access memory are not counted."
-    return [sampled] * (windows is not None) + [removed] * dropped
+    return (_sampling_assumptions(sample) if windows else []) + [removed] * dropped
+
+
+def _sampling_assumptions(sample: _Sample) -> list[str]:
+    sampled = "Data-cache misses are scaled up from evenly spaced windows of the run."
+    share = sample.fills / max(1, sample.misses.total())
+    if share <= _MOST_DOUBT:
+        return [sampled]
+    return [
+        f"{sampled} {share:.0%} of them are of lines that the cache had room for, and may have "
+        "taken in between windows: up to that share of the dcache-miss cycles is too much."
+    ]
 
 
 @lru_cache(maxsize=4)
@@ -65,16 +77,16 @@ def _sample(
     prober: Prober, windows: tuple[Window, ...] | None, size: int, ways: int, line: int
 ) -> _Sample:
     sample, tags = _Sample(), np.zeros(size // line, np.uint64)
+    shape = size // line // ways, ways, line
     for events, counted in _warm(prober, windows):
         # By column, as selecting whole events is several times slower.
         addresses = np.ascontiguousarray(events["address"])
         sizes = events["size"] * (events["kind"] >= EventKind.READ)
         misses = np.empty_like(sizes)
         pointers = (addresses.ctypes.data, sizes.ctypes.data, misses.ctypes.data)
-        library().count_misses(
-            tags.ctypes.data, size // line // ways, ways, line, *pointers, len(misses)
-        )
+        fills = library().count_misses(tags.ctypes.data, *shape, *pointers, len(misses))
         if counted:
+            sample.fills += fills
             _tally(sample.runs, events, np.flatnonzero(events["kind"] == EventKind.INSTRUCTION))
             missing = np.flatnonzero(misses)
             _tally(sample.misses, events, missing.repeat(misses[missing]))
@@ -94,8 +106,7 @@ def _warm(prober: Prober, windows: tuple[Window, ...] | None) -> Iterator[tuple[
         window = min(windows, key=lambda w: abs(w.start + w.length // 2 - middle))
         warm = np.searchsorted(positions, window.start + window.length // 3 if window.start else 0)
         counted = bool(warm < len(marks))
-        cut = marks[warm] if counted else len(events)
-        cut = cut if warm else 0
+        cut = 0 if not warm else marks[warm] if counted else len(events)
         yield events[:cut], False
         yield events[cut:], counted
 

@@ -32,9 +32,11 @@ def charge_hidden_branches(
         if block.ops and block.ops[-1].conditional and block.ops[-1].destination == block.end
     }
     links = [(index, link) for index, link in enumerate(flow.links) if link.block in branches]
-    at_stake = sum(link.count for _, link in links) * core.branches.taken
-    if not at_stake or at_stake < _NEGLIGIBLE * by_op.sum():
-        return []
+    runs, least = sum(link.count for _, link in links), max(1, _NEGLIGIBLE * int(by_op.sum()))
+    foreseen = "A branch to the next instruction is predicted as if it were never taken."
+    assumptions = [foreseen] * (runs * core.branches.mispredict >= least)
+    if runs * core.branches.taken < least:
+        return assumptions
     windows, ops = sample_windows(flow), frozenset(branches.values())
     rates = _taken_rates(prober, windows, flow.target, ops) if prober else {}
     sizes = {block.address: block.ops[0].size for block in flow.blocks if block.ops}
@@ -46,9 +48,9 @@ def charge_hidden_branches(
         row[COLUMN["branch"]] += taken * core.branches.taken
         row[COLUMN["alignment"]] += taken * straddles * core.fetch.misaligned_target
     if not rates:
-        return ["A branch to the next instruction is timed as never taken."]
+        return [*assumptions, "A branch to the next instruction is timed as never taken."]
     sampled = "How often a branch to the next instruction is taken comes from windows of the run."
-    return [sampled] * (windows is not None)
+    return assumptions + [sampled] * (windows is not None)
 
 
 @lru_cache(maxsize=4)

@@ -21,4 +21,5 @@ def library() -> ctypes.CDLL:
     loaded.number_phrases.restype = number
     loaded.spell_phrases.argtypes = [pointer, number, *[pointer] * 4]
     loaded.count_misses.argtypes = [pointer, *[number] * 3, *[pointer] * 3, number]
+    loaded.count_misses.restype = number
     return loaded

@@ -97,6 +97,8 @@ def test_a_mistake_in_a_name_or_option(spec, message):
         (MINIMAL + '[pipeline]\nwidth = "two"', "pipeline.width", "Expected `int`"),
         (MINIMAL + "[pipeline]\nwidth = 4\nwindow = 2", "pipeline.window", "at least the width"),
         (MINIMAL + "[branches]\nmispredict = 3", "branches.mispredict", "predictor"),
+        (MINIMAL + "[branches]\nreturn_stack = 4", "branches.return_stack", "predictor"),
+        (MINIMAL + "[pipeline]\nqueue = 4", "pipeline.queue", "pipeline.window"),
         (MINIMAL + "[branches]\nentries = 100", "branches.entries", "power of two"),
         (MINIMAL + '[validation]\nstatus = "rtl"', "validation.worst_error_percent", "give it"),
         (MINIMAL + "[memory]\nicache = 100", "memory.icache", "power of two"),

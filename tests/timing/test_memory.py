@@ -85,6 +85,16 @@ def test_a_long_run_is_sampled_and_says_so(monkeypatch):
     assert any("windows" in text for text in time_flow(run.flow, core, run.prober).assumptions)
 
 
+@pytest.mark.parametrize(("size", "doubtful"), [("2K", False), ("64K", True)])
+def test_a_sample_that_never_fills_the_cache_says_that_its_misses_may_be_too_many(
+    monkeypatch, size, doubtful
+):
+    monkeypatch.setattr(sampling, "WHOLE_RUN", 100_000)
+    run = sweep(100)
+    timing = time_flow(run.flow, builtin_core(f"ibex:dcache={size},miss=1"), run.prober)
+    assert any("had room for" in text for text in timing.assumptions) == doubtful
+
+
 def test_a_rewrite_that_changes_nothing_changes_no_cycle():
     run, core = sweep(3), builtin_core("cv32e40p:dcache=1K,icache=64,miss=9")
     blocks = [

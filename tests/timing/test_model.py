@@ -119,6 +119,11 @@ def test_a_branch_to_the_next_instruction_pays_when_it_is_taken(target, core, co
     assert "never taken" in blind.assumptions[-1]
 
 
+def test_a_predictor_cannot_see_a_branch_to_the_next_instruction_and_says_so():
+    flow = flow_of(blocks_of([branch(destination=0x1004)], [op("alu")]), [0, 1] * 10)
+    assert "predicted as if" in time_flow(flow, builtin_core("sifive-u74")).assumptions[-1]
+
+
 def test_a_loop_without_its_branch_pays_no_penalty():
     body = [op("alu", "a0", "a0")] * 3
     assert stalls(flow_of(blocks_of([*body, branch()]), [0] * 10), "ibex")["branch"] == 2 * 9
