@@ -14,9 +14,11 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
+from cyclescope import Estimate
 from tests.rewrite.programs import cycles, run, whatif
 
 BUILDS = list(product(("clang", "gcc"), ("O2", "Os")))
+COLUMNS = [f"{compiler} -{opt}" for compiler, opt in BUILDS]
 DH = "ffdhe2048:montgomery=cios"
 
 
@@ -32,68 +34,51 @@ def _heading(*names: str) -> None:
     _row(*["---"] * len(names))
 
 
+def _bracketed(error: float, found: Estimate, real: int) -> str:
+    saving = (found.baseline_cycles - found.cycles) / (found.baseline_cycles - real)
+    return f"({error:+.1%}, {saving:.2f})"
+
+
 def zbb() -> None:
-    _heading(
-        "Kernel",
-        "Target",
-        "Build",
-        "Baseline",
-        "Predicted",
-        "Real",
-        "Error",
-        "Saving, predicted / real",
-    )
+    def cell(name: str, target: str, compiler: str, opt: str) -> str:
+        found = whatif(run(name, target, compiler, opt), "zbb")
+        real = cycles(run(name, f"{target}_zbb", compiler, opt))
+        return f"{found.cycles:,} / {real:,} {_bracketed(found.cycles / real - 1, found, real)}"
+
+    _heading("Kernel", "Target", *COLUMNS)
     for target, name in product(("rv32imc", "rv64gc"), ("chacha20", "sha256", "keccak")):
-        for compiler, opt in BUILDS:
-            found = whatif(run(name, target, compiler, opt), "zbb")
-            before, real = found.baseline_cycles, cycles(run(name, f"{target}_zbb", compiler, opt))
-            saving = (before - found.cycles) / (before - real) if before != real else float("nan")
-            figures = before, found.cycles, real, f"{found.cycles / real - 1:+.1%}", f"{saving:.2f}"
-            _row(name, target, f"{compiler} -{opt}", *figures)
+        _row(name, target, *(cell(name, target, *build) for build in BUILDS))
 
 
 def mac() -> None:
-    _heading(
-        "Kernel",
-        "Target",
-        "Shape",
-        "Build",
-        "Predicted",
-        "Executed",
-        "Error",
-        "Saving, predicted / real",
-    )
-    cases = [
-        (name, "rv32imc", shape) for name in ("x25519", DH, "cios") for shape in ("umaal", "lohi")
-    ]
-    cases += [
-        ("cios", "rv32imc", "serial"),
-        ("x25519", "rv64gc", "umaal"),
-        ("cios", "rv64gc", "umaal"),
-    ]
-    for (name, target, shape), (compiler, opt) in product(cases, BUILDS):
-        spec = f"mac:shape={shape}"
+    def cell(name: str, target: str, spec: str, compiler: str, opt: str) -> str:
         found = whatif(run(name, target, compiler, opt), spec)
-        before, real = found.baseline_cycles, cycles(run(name, target, compiler, opt, spec))
-        speedups = f"{found.speedup:.2f}x", f"{before / real:.2f}x"
-        errors = (
-            f"{real / found.cycles - 1:+.1%}",
-            f"{(before - found.cycles) / (before - real):.2f}",
-        )
-        _row(name.partition(":")[0], target, shape, f"{compiler} -{opt}", *speedups, *errors)
+        real = cycles(run(name, target, compiler, opt, spec))
+        speedups = f"{found.speedup:.2f}x / {found.baseline_cycles / real:.2f}x"
+        return f"{speedups} {_bracketed(real / found.cycles - 1, found, real)}"
+
+    _heading("Kernel", "Target", "Shape", *COLUMNS)
+    cases = [*product(("x25519", DH, "cios"), ["rv32imc"], ("umaal", "lohi"))]
+    cases += [("cios", "rv32imc", "serial"), *product(("x25519", "cios"), ["rv64gc"], ["umaal"])]
+    for name, target, shape in cases:
+        cells = (cell(name, target, f"mac:shape={shape}", *build) for build in BUILDS)
+        _row(name.partition(":")[0], target, shape, *cells)
 
 
 def fusion() -> None:
-    _heading("Kernel", "Build", "Shape chosen", "Speedup", "Fused")
-    cases = [(name, *build) for name in ("x25519", DH, "cios") for build in BUILDS]
-    if source := os.environ.get("CYCLESCOPE_WOLFSSL"):
-        libraries = (f"wolfssl:math={math},source={source}" for math in ("sp", "sp_int", "tfm"))
-        cases += product(libraries, ["clang"], ("O2", "Os"))
-    for name, compiler, opt in cases:
+    def cell(name: str, compiler: str, opt: str) -> str:
+        if compiler == "gcc" and name.startswith("wolfssl"):
+            return ""
         found = whatif(run(name, "rv32imc", compiler, opt), "mac")
-        fused = f"{found.extensions[0].figures[0].value}%"
-        shape = found.spec.partition("=")[2]
-        _row(name.partition(",")[0], f"{compiler} -{opt}", shape, f"{found.speedup:.2f}x", fused)
+        fused, shape = found.extensions[0].figures[0].value, found.spec.partition("=")[2]
+        return f"{fused}% ({shape}, {found.speedup:.2f}x)"
+
+    _heading("Kernel", *COLUMNS)
+    names = ["x25519", DH, "cios"]
+    if source := os.environ.get("CYCLESCOPE_WOLFSSL"):
+        names += [f"wolfssl:math={math},source={source}" for math in ("sp", "sp_int", "tfm")]
+    for name in names:
+        _row(name.partition(",")[0], *(cell(name, *build) for build in BUILDS))
 
 
 def rtl() -> None:

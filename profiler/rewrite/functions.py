@@ -60,7 +60,7 @@ def _assumption(replacement: Replacement, calls: int) -> str:
     moved = any(isinstance(argument, Buffer) for argument in replacement.arguments)
     ranged = any(isinstance(argument, Integer) for argument in replacement.arguments)
     return (
-        f"{replacement.name} takes {replacement.latency} cycles"
+        f"{replacement.name} has a latency of {replacement.latency}"
         + ", and the core moves its buffers a word at a time" * moved
         + f". The functions that it replaces gave the same results in {calls} calls, and are taken "
         + "to do nothing else"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from cyclescope.profiler.isa.op import Op, Transfer
 from cyclescope.profiler.rewrite.result import Change
 from cyclescope.profiler.rewrite.scene import Scene
-from cyclescope.profiler.trace.flow import Flow
+from cyclescope.profiler.trace.flow import Flow, Link
 
 _LONGEST = 4  # instructions, apart from the return
 _ASSUMPTION = f"A function that shrinks to {_LONGEST} instructions or fewer is inlined."
@@ -22,11 +22,8 @@ def inline_remains(scene: Scene, earlier: Flow) -> Change:
             new[number] = block.ops[:-1]
             returns.add((link.successor, block.end))
     for number, link in enumerate(flow.links):
-        function, ops = (
-            flow.functions[flow.contexts[link.context].function],
-            flow.blocks[link.block].ops,
-        )
-        if ops and (function.address, link.successor) in returns:
+        ops = flow.blocks[link.block].ops
+        if ops and (_function_of(flow, link), link.successor) in returns:
             new[number] = ops[:-1]
     return Change(scene.with_links(new), assumptions=[_ASSUMPTION]) if new else Change()
 
@@ -36,12 +33,16 @@ def _tiny(flow: Flow) -> set[int]:
     bodies = defaultdict(list)
     for link in flow.links:
         if ops := flow.blocks[link.block].ops:
-            bodies[flow.functions[flow.contexts[link.context].function].address].append(ops)
+            bodies[_function_of(flow, link)].append(ops)
     return {
         address
         for address, blocks in bodies.items()
         if all(len(ops) <= _LONGEST + 1 and _is_plain(ops[-1], Transfer.RETURN) for ops in blocks)
     }
+
+
+def _function_of(flow: Flow, link: Link) -> int:
+    return flow.functions[flow.contexts[link.context].function].address
 
 
 def _is_plain(op: Op, transfer: Transfer) -> bool:

@@ -17,6 +17,7 @@ from cyclescope.profiler.trace.flow import Block, Flow
 _COLD = 1e-4  # of the instructions executed: a block with fewer is left alone
 _MOST_INSTRUCTIONS = 30_000  # in the blocks that are searched, the hottest first
 _NOTABLE = 0.02  # of the instructions executed, if they were not searched
+_MANY_SPILLS = 0.15  # of the instructions executed in the blocks that were rewritten
 
 _ASSUMPTIONS = (
     "New instructions replace code within basic blocks, and registers are allocated again there. "
@@ -37,6 +38,7 @@ def use_instructions(scene: Scene, offers: Sequence[Offer]) -> dict[Offer, Chang
     outcomes = rewrite_blocks(scene, tuple(owners))
     flow = _rewritten_flow(scene, outcomes)
     missed = {scene.flow.blocks[n].address: o.reason for n, o in outcomes.items() if o.reason}
+    general, unsearched = [*_ASSUMPTIONS, *_spilling(scene, outcomes)], _unsearched(scene, outcomes)
     changes: dict[Offer, Change] = {}
     for offer in offers:
         own = [datapath for datapath, owner in owners.items() if owner is offer]
@@ -45,7 +47,7 @@ def use_instructions(scene: Scene, offers: Sequence[Offer]) -> dict[Offer, Chang
             flow=None if changes else flow,
             sites=sites,
             missed=missed,
-            assumptions=[*_costs(own), *_ASSUMPTIONS] * bool(sites) + _unsearched(scene, outcomes),
+            assumptions=[*_costs(own), *general] * bool(sites) + unsearched,
             warnings=[*_unfindable(own), *(() if sites else _refutations(scene, outcomes, own))],
             figures=list(_fusion(scene, outcomes, own)) if sites else [],
         )
@@ -122,6 +124,20 @@ def _costs(datapaths: Sequence[Datapath]) -> Iterator[str]:
         )
         alike.setdefault(text, []).append(each.name)
     return (f"{', '.join(names)}: {text}." for text, names in alike.items())
+
+
+def _spilling(scene: Scene, outcomes: Mapping[int, Outcome]) -> list[str]:
+    spills = total = 0
+    for number, outcome in outcomes.items():
+        if outcome.rewritten:
+            count, ops = scene.executions[number], scene.flow.blocks[number].ops
+            spills += count * sum(op.address in scene._analysis.slots for op in ops)
+            total += count * len(ops)
+    text = (
+        f"Spills are {spills / max(1, total):.0%} of the code that was rewritten. A compiler may "
+        "spill far more or less with the new instructions, which has moved cycles by up to 30%."
+    )
+    return [text] * (spills > _MANY_SPILLS * total)
 
 
 def _unsearched(scene: Scene, outcomes: Mapping[int, Outcome]) -> list[str]:

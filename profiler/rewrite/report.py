@@ -1,7 +1,7 @@
 """Sets the rewritten run beside the recorded one."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -104,9 +104,9 @@ def report(
         evidence=max((c.evidence for c in changes), key=EVIDENCE.index, default="rewritten"),
         area_ge=sum(areas) if len(areas) == len(applied) else None,
         validation=trial.scene.core.validation,
-        assumptions=tuple(dict.fromkeys(_assumptions(trial))),
+        assumptions=tuple(dict.fromkeys(_assumptions(trial, len(areas) == len(applied) > 1))),
         warnings=(*(text for c in changes for text in c.warnings), *_copying_warning(blocks)),
-        functions=_functions(before, after) if timed else (),
+        functions=tuple(_functions(before, after)) if timed else (),
         regions=tuple(
             _compared(name, Breakdown(start.flow, baseline, at), Breakdown(flow, trial.timing, at))
             for name, at in regions.items()
@@ -148,14 +148,22 @@ def _block_figures(start: Scene, baseline: Timing, trial: Trial) -> list[_BlockF
             figures.changed = True
             if 2 * new.links[number].count < link.count:
                 figures.after = Block(before.address, before.end, ())
-    by_address = {figures.before.address: figures for figures in found.values()}
-    for link, cycles in zip(new.links[len(old.links) :], now[len(old.links) :], strict=True):
-        after = new.blocks[link.block]  # the code of a batch, shown beside the block at its address
-        if start.inside[link.context] and (shown := by_address.get(after.address)):
-            shown.cycles += cycles
-            if cycles > shown.most:
-                shown.after, shown.most = after, cycles
+    _add_batches(found.values(), start, new, now)
     return list(found.values())
+
+
+def _add_batches(
+    blocks: Iterable[_BlockFigures], start: Scene, new: Flow, cycles: Sequence[int]
+) -> None:
+    """The code of a batch has the links beyond the recorded ones. It goes by its address."""
+    by_address = {figures.before.address: figures for figures in blocks}
+    for number in range(len(start.flow.links), len(new.links)):
+        link = new.links[number]
+        code = new.blocks[link.block]
+        if start.inside[link.context] and (shown := by_address.get(code.address)):
+            shown.cycles += cycles[number]
+            if cycles[number] > shown.most:
+                shown.after, shown.most = code, cycles[number]
 
 
 def _applied(offer: Offer, trial: Trial, speedups: dict[str, float]) -> Applied:
@@ -185,12 +193,14 @@ def _names_by_address(flow: Flow) -> dict[int, str]:
     return {op.address: name for block, name in blocks.items() for op in flow.blocks[block].ops}
 
 
-def _assumptions(trial: Trial) -> Iterator[str]:
+def _assumptions(trial: Trial, adds_areas: bool) -> Iterator[str]:
     for offer, changes in trial.changes.items():
         yield from offer.design.assumptions
         for change in changes:
             yield from change.assumptions
     yield from trial.timing.assumptions
+    if adds_areas:
+        yield "The extensions' areas are added up, as if they shared no logic or register ports."
     if any(change.flow for change in trial.all_changes):
         yield "The cycle model's error is that of the core as it is, without the new hardware."
 
@@ -200,17 +210,14 @@ def _compared(name: str, before: Breakdown, after: Breakdown) -> Comparison:
     return Comparison(name, *cycles, before.instructions, after.instructions, _ratio(*cycles))
 
 
-def _functions(before: Breakdown, after: Breakdown) -> tuple[Comparison, ...]:
+def _functions(before: Breakdown, after: Breakdown) -> Iterator[Comparison]:
     new = {each.name: each for each in after.functions()}
-    return tuple(
-        Comparison(
-            was.name,
-            *(was.cycles, now.cycles, was.instructions, now.instructions),
-            speedup=_ratio(was.cycles, now.cycles) if now.cycles or not was.cycles else None,
+    for was in before.functions():
+        now = new[was.name]
+        speedup = _ratio(was.cycles, now.cycles) if now.cycles or not was.cycles else None
+        yield Comparison(
+            was.name, was.cycles, now.cycles, was.instructions, now.instructions, speedup
         )
-        for was in before.functions()
-        for now in [new[was.name]]
-    )
 
 
 def _listings(blocks: Sequence[_BlockFigures]) -> tuple[Listing, ...]:

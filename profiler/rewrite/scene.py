@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 
 from cyclescope.profiler.breakdown import contexts_within
+from cyclescope.profiler.engine.stop import Reason
 from cyclescope.profiler.isa.expr import Semantics
 from cyclescope.profiler.isa.op import Op, Transfer
 from cyclescope.profiler.record import Recording, record
@@ -135,13 +136,21 @@ class Scene:
         return self.with_links(new)
 
     def rerun(self, seed: int) -> "Scene | None":
-        """The program as recorded, on another seed's inputs. None if they cannot be made."""
-        launch = self._recording.launch
+        """The program as recorded, on another seed's inputs.
+
+        None if they cannot be made, or if they cut short a run that otherwise ends.
+        """
+        launch, outcome = self._recording.launch, self._recording.outcome
         if launch.inputs and self._inputs is None:
             return None
         inputs = dict(self._inputs(seed)) if self._inputs else {}
-        launch = msgspec.structs.replace(launch, seed=seed, inputs=inputs)
+        stop, limit = outcome.stop, launch.limit
+        if stop == Reason.INTERRUPTED:  # it may never end by itself
+            stop, limit = Reason.LIMIT, outcome.instructions
+        launch = msgspec.structs.replace(launch, seed=seed, inputs=inputs, limit=limit)
         other = record(self._recording.new_guest(launch))
+        if other.outcome.stop in {Reason.FAULT, Reason.LIMIT} - {stop}:
+            return None
         return replace(self, flow=other.flow, _recording=other, _batches=())
 
     @property

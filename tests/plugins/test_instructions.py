@@ -9,8 +9,10 @@ from bench.areas import datapaths_of
 from cyclescope.plugins.keccak import permute
 from cyclescope.profiler.isa.evaluate import evaluate
 from cyclescope.profiler.isa.semantics import semantics
+from cyclescope.profiler.isa.target import parse_target
+from cyclescope.profiler.rewrite.designs import offers
 from cyclescope.profiler.rewrite.semantics.vectors import hard_inputs
-from tests.rewrite.programs import FIXTURES, run, whatif
+from tests.rewrite.programs import FIXTURES, requests, run, whatif
 from tests.support import guest
 
 FIELD_LOOP = """
@@ -107,6 +109,13 @@ def test_each_shape_of_mac_is_used_and_has_an_area(shape):
     result = whatif(run("cios"), f"mac:shape={shape}")
     assert result.speedup > 1.2
     assert "Yosys" in result.extensions[0].area_source and 10_000 < result.area_ge < 40_000
+
+
+@pytest.mark.parametrize("target", ["rv32ic", "rv32imc", "armv6-m", "armv7-a", "aarch64"])
+def test_mac_says_when_products_are_library_calls(target):
+    (offer,) = offers(*requests("mac:shape=umaal"), parse_target(target))
+    told = any("no widening multiply" in each for each in offer.design.assumptions)
+    assert told == (target in ("rv32ic", "armv6-m"))
 
 
 def test_two_limbs_at_once_and_add_with_carry_are_found():

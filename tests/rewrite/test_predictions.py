@@ -18,6 +18,7 @@ def assert_close(found, real, error):
 def test_zbb_is_close_to_the_real_rebuild(name, error, compiler):
     found = whatif(run(name, "rv32imc", compiler), "zbb")
     assert_close(found, cycles(run(name, "rv32imc_zbb", compiler)), error)
+    assert any("Spills are" in each for each in found.assumptions) or name != "keccak"
 
 
 def test_a_32_bit_rotate_is_found_among_the_junk_of_64_bit_registers():

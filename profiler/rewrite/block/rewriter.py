@@ -27,8 +27,8 @@ from cyclescope.profiler.rewrite.datapath import Datapath
 from cyclescope.profiler.rewrite.emit import Emitter, Line
 from cyclescope.profiler.rewrite.semantics.logic import nodes_of
 from cyclescope.profiler.timing.core import Core
-from cyclescope.profiler.timing.encode import encoder_for
 from cyclescope.profiler.timing.model import block_cycles
+from cyclescope.profiler.timing.replayer.encode import encoder_for
 from cyclescope.profiler.trace.flow import Block
 
 _FEWEST_REGISTERS = 6

@@ -171,13 +171,12 @@ class _Writer:
             return self._rotated(expr.bits, *rotation)
         if operator is _O.TRUNC:
             return self.loose(args[0], outermost=True), False
-        if operator in (_O.ZEXT, _O.SEXT):
-            return (self._exact if operator is _O.ZEXT else self._signed)(
-                args[0]
-            ), operator is _O.ZEXT
+        if operator is _O.ZEXT:
+            return self._exact(args[0]), True
+        if operator is _O.SEXT:
+            return self._signed(args[0]), False
         if operator is _O.XOR and self.loose(args[1]) == "-1":
-            text, exact = f"~{self.loose(args[0])}", False
-            text = f"({text})"
+            text, exact = f"(~{self.loose(args[0])})", False
         elif operator in _WRAPPING:
             first, second = map(self.loose, args)
             known = [a.operator is _O.CONST or self._phrase(a)[1] for a in args]
@@ -230,8 +229,5 @@ class _Writer:
         }
         if operator not in forms or (operator is _O.ROR and a.operator is _O.CONST):
             raise Unspeakable
-        return forms[operator].format(first(a), second(b)), operator not in (
-            _O.SAR,
-            _O.MULHS,
-            _O.MULHSU,
-        )
+        exact = operator not in (_O.SAR, _O.MULHS, _O.MULHSU)
+        return forms[operator].format(first(a), second(b)), exact

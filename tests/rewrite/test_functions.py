@@ -1,4 +1,4 @@
-"""A function is replaced only if the replacement does all of its work."""
+"""Whole functions: which are replaced, how often they ran, and running them again."""
 
 from dataclasses import replace
 
@@ -38,6 +38,13 @@ def recording(request):
     return guest.record(guest.build(PROGRAM, request.param), call="f", args=[6])
 
 
+def test_a_caller_that_does_more_or_takes_more_stays(recording):
+    result = whatif(recording, "ones", ONES)
+    assert [site.function for site in result.extensions[0].sites] == ["ones"]
+    reasons = {each.function: each.reason for each in result.unmatched}
+    assert "changes other variables" in reasons["tallied"]
+
+
 def scene_of(recording, region=None):
     core = builtin_core(recording.flow.target.default_core)
     return Scene(recording.flow, core, region and address_of(recording, region), recording)
@@ -45,13 +52,6 @@ def scene_of(recording, region=None):
 
 def address_of(recording, name):
     return next(each.address for each in recording.flow.functions if each.name == name)
-
-
-def test_a_caller_that_does_more_or_takes_more_stays(recording):
-    result = whatif(recording, "ones", ONES)
-    assert [site.function for site in result.extensions[0].sites] == ["ones"]
-    reasons = {each.function: each.reason for each in result.unmatched}
-    assert "changes other variables" in reasons["tallied"]
 
 
 def test_a_call_that_went_with_its_caller_does_not_come_back(recording):
@@ -64,3 +64,18 @@ def test_a_call_that_went_with_its_caller_does_not_come_back(recording):
 def test_a_recursion_is_one_operation(recording):
     counts = [scene_of(recording, name).operations for name in ("fib", "ones", "f", None)]
     assert counts == [2, 40, 1, 1]
+
+
+def test_a_rerun_that_faults_is_not_returned():
+    text = "f:: lbu a0, 0(a0)\nandi a0, a0, 1\nbeqz a0, 1f\nlw a0, 0(zero)\n1: ret"
+    elf = guest.assemble(text, "rv32imc")
+    runs = [guest.record(elf, call="f", args=["random:1"], seed=seed) for seed in range(8)]
+    returned = [each.outcome.stop == "return" for each in runs]
+    scene = scene_of(runs[returned.index(True)])
+    assert [scene.rerun(seed) is not None for seed in range(8)] == returned != [True] * 8
+
+
+def test_a_rerun_of_an_interrupted_run_ends():
+    started = guest.guest_of(guest.assemble("f:: addi a0, a0, 1\nj f", "rv32imc"), "f")
+    interrupted = guest.recording.record(started, progress=lambda instructions: True)
+    assert scene_of(interrupted).rerun(1).flow.instructions == interrupted.flow.instructions
