@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Final
 
-# In the order of `enum Cause` in replayer/pipeline.h.
+# In the order of `enum Cause` in replayer/c/pipeline.h.
 MEANINGS: Final[Mapping[str, str]] = {
     "issue": "a cycle in which at least one instruction issued",
     "multi-cycle": "further cycles of an instruction that holds the pipeline",

@@ -7,14 +7,14 @@ import numpy as np
 from cyclescope.profiler.isa.decode import decode
 from cyclescope.profiler.isa.op import Op
 from cyclescope.profiler.timing.causes import CAUSES
+from cyclescope.profiler.timing.charges.dcache import charge_data_misses
+from cyclescope.profiler.timing.charges.division import charge_divisions
+from cyclescope.profiler.timing.charges.hidden import charge_hidden_branches
 from cyclescope.profiler.timing.core import Core
-from cyclescope.profiler.timing.counts import replay_counts
-from cyclescope.profiler.timing.dcache import charge_data_misses
-from cyclescope.profiler.timing.division import charge_divisions
-from cyclescope.profiler.timing.encode import encoder_for
-from cyclescope.profiler.timing.hidden import charge_hidden_branches
 from cyclescope.profiler.timing.memory import memory_assumptions
-from cyclescope.profiler.timing.replay import MEMO_STEPS, Replay
+from cyclescope.profiler.timing.replayer.counts import replay_counts
+from cyclescope.profiler.timing.replayer.encode import encoder_for
+from cyclescope.profiler.timing.replayer.replay import MEMO_STEPS, Replay
 from cyclescope.profiler.timing.result import Timing
 from cyclescope.profiler.trace.events import Prober
 from cyclescope.profiler.trace.flow import Block, Flow

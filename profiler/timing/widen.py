@@ -9,7 +9,7 @@ from cyclescope.profiler.isa.forms import FORMS
 from cyclescope.profiler.isa.op import Kind
 from cyclescope.profiler.timing.checks import forms_matching
 from cyclescope.profiler.timing.core import Core, Rule, validation_after
-from cyclescope.profiler.timing.encode import CUSTOM_UNIT
+from cyclescope.profiler.timing.replayer.encode import CUSTOM_UNIT
 
 MAX_WIDTH = 8
 

@@ -123,6 +123,6 @@ def test_the_example_in_the_manual_loads(tmp_path):
 
 
 def test_the_replayer_numbers_causes_as_python_does():
-    header = (core_files()[0].parents[1] / "replayer/pipeline.h").read_text()
+    header = (core_files()[0].parents[1] / "replayer/c/pipeline.h").read_text()
     names = re.findall(r"\w+", re.search(r"enum Cause {(.*?)}", header, re.DOTALL)[1])
     assert names == [*(cause.upper().replace("-", "_") for cause in CAUSES), "CAUSES"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cyclescope.profiler.timing import phrases
+from cyclescope.profiler.timing.replayer import phrases
 
 PATHS = ((0,), (), (1, 2), tuple(range(9)))
 

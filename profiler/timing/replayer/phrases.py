@@ -13,13 +13,13 @@ import zstandard
 from numpy.typing import NDArray
 
 from cyclescope.profiler.errors import StoreError
-from cyclescope.profiler.timing.library import library
+from cyclescope.profiler.timing.replayer.library import library
 
 Numbers = NDArray[np.uint32]
 Stream = Callable[[], Iterator[Numbers]]
 Paths = Sequence[Sequence[int]]
 
-# As in replayer/phrases.c: the paths in a phrase, the phrases in a book, and `struct Book`.
+# As in c/phrases.c: the paths in a phrase, the phrases in a book, and `struct Book`.
 _PHRASE, _BOOK, _SPARE = 64, 1 << 15, 4
 _BOOK_TYPE = np.dtype(
     [("count", "u4"), ("lookup", "u2", 2 + 3 * _BOOK), ("phrases", "u4", (_BOOK, _PHRASE))]

@@ -1,4 +1,4 @@
-"""Applies a core's rules to instructions, giving the records that replayer/pipeline.h reads."""
+"""Applies a core's rules to instructions, giving the records that c/pipeline.h reads."""
 
 from array import array
 from collections import Counter
@@ -16,7 +16,7 @@ from cyclescope.profiler.timing.causes import COLUMN
 from cyclescope.profiler.timing.checks import check_changed_core, forms_matching
 from cyclescope.profiler.timing.core import Core, Reads, Rule
 from cyclescope.profiler.timing.memory import access_wait, fetch_wait, flash_line, line_fill
-from cyclescope.profiler.timing.operands import read_offsets
+from cyclescope.profiler.timing.replayer.operands import read_offsets
 
 _SLOTS = ("any", "first", "alone")
 _PREDICTORS = ("none", "static", "dynamic")

@@ -1,4 +1,4 @@
-"""The C code in replayer/, compiled and loaded."""
+"""The C code in c/, compiled and loaded."""
 
 import ctypes
 from functools import cache
@@ -9,7 +9,7 @@ from cyclescope.profiler.native import load_library
 
 @cache
 def library() -> ctypes.CDLL:
-    loaded = load_library(Path(__file__).with_name("replayer"))
+    loaded = load_library(Path(__file__).with_name("c"))
     pointer, number = ctypes.c_void_p, ctypes.c_int64
     loaded.replay_new.argtypes = [pointer, pointer, pointer, number, pointer, number]
     loaded.replay_new.restype = pointer

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from cyclescope.profiler.errors import InputError
 from cyclescope.profiler.timing.causes import COLUMN
+from cyclescope.profiler.timing.charges.sampling import sample_windows
 from cyclescope.profiler.timing.core import Core
-from cyclescope.profiler.timing.library import library
 from cyclescope.profiler.timing.memory import line_fill
-from cyclescope.profiler.timing.sampling import sample_windows
+from cyclescope.profiler.timing.replayer.library import library
 from cyclescope.profiler.timing.shares import shares
 from cyclescope.profiler.trace.events import EventKind, Events, Probe, Prober, Window
 from cyclescope.profiler.trace.flow import Block, Flow

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from cyclescope.profiler.timing.causes import COLUMN
 from cyclescope.profiler.timing.core import Core
 from cyclescope.profiler.timing.memory import line_fill
-from cyclescope.profiler.timing.replay import (
+from cyclescope.profiler.timing.replayer.replay import (
     BACKWARD,
     CONDITIONAL,
     INDIRECT,

@@ -13,9 +13,9 @@ from cyclescope.profiler.isa.op import Op
 from cyclescope.profiler.isa.semantics import semantics
 from cyclescope.profiler.isa.target import Target
 from cyclescope.profiler.timing.causes import COLUMN
+from cyclescope.profiler.timing.charges.sampling import sample_windows
 from cyclescope.profiler.timing.core import Core
-from cyclescope.profiler.timing.encode import encoder_for
-from cyclescope.profiler.timing.sampling import sample_windows
+from cyclescope.profiler.timing.replayer.encode import encoder_for
 from cyclescope.profiler.trace.events import Probe, Prober, Window
 from cyclescope.profiler.trace.flow import Flow
 

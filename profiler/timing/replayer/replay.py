@@ -10,13 +10,13 @@ import numpy as np
 
 from cyclescope.profiler.isa.op import Transfer
 from cyclescope.profiler.timing.causes import CAUSES
-from cyclescope.profiler.timing.encode import Encoder
-from cyclescope.profiler.timing.library import library
 from cyclescope.profiler.timing.memory import flash_line
-from cyclescope.profiler.timing.phrases import Paths, Stream, passages
+from cyclescope.profiler.timing.replayer.encode import Encoder
+from cyclescope.profiler.timing.replayer.library import library
+from cyclescope.profiler.timing.replayer.phrases import Paths, Stream, passages
 from cyclescope.profiler.trace.flow import Block
 
-# `enum Exit` in replayer/pipeline.h.
+# `enum Exit` in c/pipeline.h.
 CONDITIONAL, TAKEN, BACKWARD, CALL, RETURN, INDIRECT = (1 << bit for bit in range(6))
 _LINK_WORDS, _ROW = 12, 2  # of `struct Link`
 _NOWHERE = (0,) * (_LINK_WORDS - _ROW - 1)
