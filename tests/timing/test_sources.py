@@ -30,6 +30,12 @@ CASES = [
     ("cortex-a7", "lsl r2, r2, #3", 2),
     ("cortex-a7", "mul r2, r2, r1", 3),
     ("cortex-a7", "mla r2, r1, r1, r2", 1),
+    ("cortex-a7", "vmul.i32 q0, q0, q1", 6),  # a factor is not forwarded as an accumulator is
+    ("cortex-a7", "vmla.i32 q0, q1, q2", 4),
+    ("cortex-a7", "vmlal.u32 q0, d0, d2", 4),
+    ("cortex-a7", "vmlal.u32 q0, d2, d3", 2),
+    ("cortex-a53", "fmadd d0, d0, d1, d2", 8),
+    ("cortex-a53", "fmadd d0, d1, d2, d0", 4),
     ("sifive-u74", "add a2, a1, a1", 0.5),
     ("sifive-u74", "ld a2, 0(a0); add a3, a3, a2", 1),
     ("sifive-u74", "mul a2, a2, a1", 3),
