@@ -128,9 +128,7 @@ class _Joiner:
         if not access or op.cost or access.count == 1 or op.kind not in (Kind.LOAD, Kind.STORE):
             return op
         beats = -(-access.size * access.count // self._width)
-        if beats == 1:
-            return replace(op, cost=Cost(1))
-        return replace(op, access=replace(access, size=self._width, count=beats))
+        return replace(op, cost=Cost(1, stall=beats - 1))
 
 
 def _end(access: Access) -> int:
@@ -210,7 +208,7 @@ def _apply(scene: Scene, width: int) -> Change:
             sites += [
                 Site(op.address, f"wide {op.kind}", count)
                 for op in ops
-                if op.access and op not in old and (op.access.count > 1 or op.access.size == width)
+                if op.access and op not in old and op.access.count > 1
             ]
         else:
             missed[block.address] = "wider accesses would not make it faster on this core"
@@ -218,7 +216,7 @@ def _apply(scene: Scene, width: int) -> Change:
         f"A load or store moves up to {8 * width} bits at the cost of one word, from any address "
         "of a word, and with any registers. Accesses through two pointers keep their order."
     )
-    return Change(scene.with_blocks(new) if new else None, sites, missed, [assumption] * bool(new))
+    return Change(scene.with_blocks(new) if new else None, sites, missed, [assumption] if new else [])
 
 
 def _design(options: Options, target: Target) -> Design:

@@ -103,6 +103,13 @@ def test_neighbouring_words_move_together():
     assert mnemonics(whatif(recording, "wide-memory:bits=128")).count("load.wide") == 1
 
 
+@pytest.mark.parametrize(("bits", "beats"), [(64, 3), (128, 2), (256, 1)])
+def test_a_list_of_registers_moves_in_fewer_beats(bits, beats):
+    recording = called("f:: nop\n1: ldm r0, {r2-r7}\nsubs r1, #1\nbne 1b\nbx lr", "armv7e-m")
+    result = whatif(recording, f"wide-memory:bits={bits}")
+    assert result.baseline_cycles - result.cycles == 100 * (6 - beats)
+
+
 def test_a_load_does_not_cross_a_store_that_may_reach_it():
     text = "f:: lw t0, 0(a0)\nsw t0, 0(a1)\nlw t1, 4(a0)\nmv a0, t1\nret"
     assert whatif(called(text, args=["out:8", "out:8"]), "wide-memory").speedup == 1.0
