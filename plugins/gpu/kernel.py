@@ -1,7 +1,7 @@
 """A region as a GPU kernel: all that the model takes from the trace, before any device is known."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -13,7 +13,6 @@ from cyclescope.extend import Block, EventKind, Flow, Scene
 from cyclescope.plugins.gpu.blocks import BlockWork, lower
 from cyclescope.plugins.gpu.device import WARP
 from cyclescope.plugins.gpu.divergence import Divergence
-from cyclescope.plugins.gpu.liveness import Span, live_registers
 from cyclescope.plugins.gpu.reuse import Reals, Reuse, reuse_of
 from cyclescope.plugins.gpu.sampling import Sample, watch
 from cyclescope.plugins.gpu.selection import Step
@@ -21,6 +20,8 @@ from cyclescope.plugins.gpu.traffic import Traffic, scattered_share, traffic_of
 
 GROUPS = (1, 2, 4, 8, 16, 32)  # threads that may share an operation
 UNROLLING = 4  # of a loop of one block
+
+Span = tuple[int, int]  # a block's address and end; runs may end a block at different places
 
 _FIRST_SEED = 1 << 24  # away from those that people type
 _LONG_RUN = 100_000_000  # instructions
@@ -103,7 +104,7 @@ def _derive(scene: Scene, reruns: int) -> Kernel:
 
 def _lowered(scenes: Sequence[Scene], blocks: Iterable[Block]) -> dict[Block, BlockWork]:
     """Each once, though every run has its own copy. Constants are those of the recorded run."""
-    live = live_registers(scene.recorded for scene in scenes)
+    live = _live_registers(scenes)
     found: dict[Span, BlockWork] = {}
     lowered = {}
     for block in blocks:
@@ -112,6 +113,17 @@ def _lowered(scenes: Sequence[Scene], blocks: Iterable[Block]) -> dict[Block, Bl
             found[span] = lower(scenes[0], block, live[span], scenes[0].constants(block))
         lowered[block] = found[span]
     return lowered
+
+
+def _live_registers(scenes: Sequence[Scene]) -> dict[Span, set[str]]:
+    """After each block, in the first run and in each other that reached further code."""
+    live: dict[Span, set[str]] = defaultdict(set)
+    for scene in scenes:
+        blocks = {(block.address, block.end): block for block in scene.recorded.blocks}
+        if not blocks.keys() <= live.keys():
+            for span, block in blocks.items():
+                live[span] |= scene.live_after(block)
+    return live
 
 
 def _trips(scenes: Sequence[Scene]) -> dict[Block, float]:

@@ -163,8 +163,8 @@ def _warnings(scene: Scene, model: Model) -> Iterator[str]:
         )
     if not kernel.inputs_varied:
         yield (
-            "No run on other inputs was seen, so all threads are taken to follow one path. If the "
-            "code branches on its data, record it with inputs that depend on --seed."
+            "No other seed was seen to change the inputs, so all threads are taken to follow one "
+            "path. If the code branches on its data, record it with inputs that depend on --seed."
         )
     if kernel.guessed >= _NOTABLE_GUESSING:
         yield (

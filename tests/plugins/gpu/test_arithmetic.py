@@ -91,6 +91,13 @@ def test_spills_of_the_cpu_do_not_split_a_multiply_add():
     assert steps(record(assemble(spilling, "rv32imc"), "f", (1, 2, 3))) == {"LOW": 1}
 
 
+def test_arms_sticky_overflow_flag_costs_nothing():
+    text = "f:: nop\n1: smlabb r0, r1, r0, r0\nsubs r2, #1\nbne 1b\nbx lr"
+    found = steps(record(assemble(text, "armv7e-m"), "f", (1, 2, 100)))
+    assert found["HALVES"] == 100
+    assert sum(found.values()) < 400
+
+
 def test_vector_code_is_priced_by_class_with_a_warning():
     text = "f:: mul v0.4s, v1.4s, v2.4s\n eor v0.16b, v0.16b, v1.16b\n ret"
     recording = record(assemble(text, "aarch64"), "f")
