@@ -11,7 +11,6 @@ from cyclescope.plugins.simd.unit import Step, Unit, scalar_op
 
 Vector = list[int]  # the values, a register each, that hold all the lanes of something
 _NEVER = 1 << 30
-_SCRATCH = 4  # registers that are never given to loop invariants
 
 
 class Code:
@@ -41,7 +40,7 @@ class Code:
         """A value that a loop makes once. With no register to spare, it is loaded each time."""
         if not self._loop:
             return self.emit(mnemonic, form, (), lane, size)
-        if len(self.hoisted) >= min(self.unit.registers // 2, self.unit.registers - _SCRATCH):
+        if len(self.hoisted) >= self.unit.registers // 2:
             return self.emit("ld1", "load", (), lane, size, -self.unit.size)
         self.hoisted.append(next(self._numbers))
         if mnemonic != "movi":  # constants are made outside all loops

@@ -68,7 +68,6 @@ class Kernels:
         lifter = Lifter(scene, known, partial(_setter, stretch.ops, instance.span.start, written))
         lifter.run(ops, stretch.addresses[instance.span].tolist())
         live = scene.live_after(blocks[stretch.blocks[instance.last - 1]])
-        live -= {"q"}  # Arm's sticky overflow flag, which seems to be read by all that set it
         if not loop:
             live &= set(scene.flow.target.argument_registers[:2])
         return make_kernel(lifter, ops, live, loop)

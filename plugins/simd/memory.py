@@ -18,6 +18,20 @@ def _contiguous(addresses: Lanes, size: int) -> bool:
     return addresses == tuple(range(addresses[0], addresses[0] + len(addresses) * size, size))
 
 
+def _scattered(code: Code, wanted: Iterable[tuple[Lanes, int]]) -> list[tuple[Lanes, int]]:
+    """The registers whose lanes do not lie side by side, each with the bytes of a lane."""
+    return [
+        (lanes, size)
+        for addresses, size in wanted
+        for lanes in _registers(code, addresses, size)
+        if not _contiguous(lanes, size)
+    ]
+
+
+def _by_address(registers: Iterable[tuple[Lanes, int]]) -> list[_Piece]:
+    return sorted({(address, size) for lanes, size in registers for address in lanes})
+
+
 def _pieces(code: Code, start: int, length: int) -> Iterator[_Piece]:
     """NEON moves a power of two of bytes at a time. RVV moves any number."""
     while length:
@@ -48,16 +62,11 @@ class Loader:
 
     def __init__(self, code: Code, wanted: Iterable[tuple[Lanes, int]]) -> None:
         self._code = code
-        scattered = [
-            (lanes, size)
-            for addresses, size in wanted
-            for lanes in _registers(code, addresses, size)
-            if len(set(lanes)) > 1 and not _contiguous(lanes, size)
-        ]
+        scattered = [each for each in _scattered(code, wanted) if len(set(each[0])) > 1]
         self._start: dict[int, int] = {}  # of the register that holds each address
         self._length: dict[int, int] = {}
         start = None
-        for address, size in sorted({(a, size) for lanes, size in scattered for a in lanes}):
+        for address, size in _by_address(scattered):
             if start is None or address + size > start + code.unit.size:
                 start = address
             self._start[address], self._length[start] = start, address + size - start
@@ -90,14 +99,9 @@ class Storer:
 
     def __init__(self, code: Code, wanted: Iterable[tuple[Lanes, int]]) -> None:
         self._code = code
-        scattered = [
-            (lanes, size)
-            for addresses, size in wanted
-            for lanes in _registers(code, addresses, size)
-            if not _contiguous(lanes, size)
-        ]
+        scattered = _scattered(code, wanted)
         runs: list[list[int]] = []
-        for address, size in sorted({(a, size) for lanes, size in scattered for a in lanes}):
+        for address, size in _by_address(scattered):
             if runs and address <= runs[-1][1]:
                 runs[-1][1] = max(runs[-1][1], address + size)
             else:

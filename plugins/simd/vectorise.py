@@ -103,13 +103,14 @@ def _is_rewritten(scene: Scene, link: int) -> bool:
 
 def _offloaded(scene: Scene) -> set[int]:
     """The contexts whose whole work other hardware has taken over, leaving at most the return."""
-    flow, emptied, untouched = scene.flow, set(), set()
+    flow, emptied, working = scene.flow, set(), set()
     for number, link in enumerate(flow.links):
-        if not _is_rewritten(scene, number):
-            untouched.add(link.context)
-        elif all(op.kind is Kind.CUSTOM for op in flow.blocks[link.block].ops[:-1]):
+        ops = flow.blocks[link.block].ops
+        if not _is_rewritten(scene, number) or (ops and ops[-1].transfer is not Transfer.RETURN):
+            working.add(link.context)
+        elif all(op.kind is Kind.CUSTOM for op in ops[:-1]):
             emptied.add(link.context)
-    return emptied - untouched
+    return emptied - working
 
 
 def _pays(scene: Scene, choice: _Choice) -> bool:
