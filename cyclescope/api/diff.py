@@ -82,6 +82,10 @@ class Comparison(Report):
         for side in (self.before, self.after):
             if not side.ok:  # a run that stops early would pass for a fast one
                 raise CheckError(f"run {side.id} failed, so its cycles prove nothing.")
+            if not side.instructions:  # and so would a region that was inlined
+                raise CheckError(
+                    f"region {self.region} did not run in run {side.id}. Name one that both have."
+                )
         if 100 * self.cycles_change > Fraction(str(fail_above)) * self.before.cycles:
             by = "" if self.percent is None else f" ({self.percent:+.4g}%)"
             raise CheckError(

@@ -80,6 +80,14 @@ def test_a_run_that_stopped_early_does_not_pass_for_a_fast_one(cli, nops):
     assert cli("diff", 1, 2).status == 0
 
 
+def test_a_region_that_did_not_run_does_not_pass_for_a_fast_one(cli, tmp_path):
+    for body in ("j g", "ret"):
+        (tmp_path / "f.elf").write_bytes(assemble(f"f::\n{body}\ng::\nret", "rv32imc"))
+        cyclescope.record(tmp_path / "f.elf", call="f", regions=["g"])
+    result = cli("diff", 1, 2, "--region", "g", "--fail-above", 5)
+    assert result.status == 1 and "region g did not run in run 2" in result.err
+
+
 @pytest.mark.parametrize(
     ("line", "cores"),
     [
