@@ -30,3 +30,8 @@ def test_a_source_that_only_has_the_same_name_comes_with_a_notice(cli, tmp_path)
     (tmp_path / "f.c").write_text("something else")
     result = cli("annotate", "f", "f")
     assert "something else" in result.out and "./f.c is shown for it" in result.err
+
+
+def test_cycles_that_were_estimated_from_counts_say_so(cli, own_database):
+    filled(own_database)
+    assert "estimated from the counts" in cli("annotate", "board", "dot").err
