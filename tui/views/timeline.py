@@ -93,6 +93,7 @@ class TimelineView(View):
 
         def take(found: tuple[Timeline, list[bool], int]) -> None:
             self.timeline, self._inside, start = found
+            self.steps = None  # they are greyed by the old region
             self.window = self.window if known else (0, self.timeline.instructions)
             self.go(start)
 

@@ -74,8 +74,8 @@ class Page(ScrollView, can_focus=True):
     """
     BINDINGS: ClassVar[Keys] = [key("j", "scroll_down"), key("k", "scroll_up")]
 
-    def __init__(self, drawing: Drawing = lambda width: (), id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, drawing: Drawing = lambda width: ()) -> None:
+        super().__init__()
         self.auto_links = False
         self._drawing = drawing
         self.lines: Sequence[Text] = ()
