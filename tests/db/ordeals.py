@@ -158,6 +158,7 @@ def eight_writers(folder):
                 await user.press("f5")
                 if table.seek(lambda run: not run.name.endswith(".1")):  # those are to be removed
                     await user.press("enter")
+                    assert user.app.screen.session, user.text
                     assert len(user.app.screen.session.run.stored.sources) == 1
                     opened.append(user.app.screen.summary.name)
                     await user.press("escape")
