@@ -133,6 +133,12 @@ def test_a_difference_at_one_constant_is_seen(compute, text):
     assert not any("equivalence" in each.reason for each in result.unmatched)
 
 
+def test_code_that_only_copies_a_value_is_no_match():
+    either = Instruction("either", lambda a, b, c: a | b << 31 | c)
+    text = "f:: li t0, 0\nslli t1, t0, 31\nor a0, a0, t1\nor a0, a0, t1\nret"
+    assert whatif(called(text), "either", either).speedup == 1.0
+
+
 def test_a_value_that_is_used_elsewhere_is_still_computed():
     rotate = Instruction("rotate", lambda a: a.rotate_right(8))
     text = "f:: srli t0, a0, 8\nslli t1, a0, 24\nor a0, t0, t1\nmv a1, t0\nret"

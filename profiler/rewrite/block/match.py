@@ -44,6 +44,7 @@ class Verdict(Enum):
     """How a match fares on its own, for operands anywhere within their bounds."""
 
     HOLDS = auto()
+    COPIES = auto()  # its results are its operands again: to drop that code takes no hardware
     NEARLY = auto()  # on random operands, but not on rare ones
     FAILS = auto()  # it agreed only because of how the operands came about
 
@@ -96,18 +97,28 @@ class Matcher:
         graph, bits = self.graph, self.graph.target.bits
         leaves = [v for v in dict.fromkeys(match.operands) if v not in graph.constants]
         bounds = tuple(graph.bounds[value] for value in leaves)
-        if self._passes(match, leaves, near_constants(bounds, bits, self._constants_in(match))):
-            return Verdict.HOLDS
-        plain = [within(b, bits, noise(_RANDOM, 2 * n), _RANDOM) for n, b in enumerate(bounds)]
-        return Verdict.NEARLY if self._passes(match, leaves, plain) else Verdict.FAILS
+        hard = near_constants(bounds, bits, self._constants_in(match))
+        values = dict(zip(leaves, hard, strict=True))
+        if self._passes(match, values):
+            return Verdict.COPIES if self._only_copies(match, values) else Verdict.HOLDS
+        plain = (within(b, bits, noise(_RANDOM, 2 * n), _RANDOM) for n, b in enumerate(bounds))
+        nearly = self._passes(match, dict(zip(leaves, plain, strict=True)))
+        return Verdict.NEARLY if nearly else Verdict.FAILS
 
-    def _passes(self, match: Match, leaves: Sequence[int], inputs: Sequence[Vector]) -> bool:
-        values = dict(zip(leaves, inputs, strict=True))
+    def _passes(self, match: Match, values: dict[int, Vector]) -> bool:
         operands = [self._computed(value, values) for value in match.operands]
         operands += self._constants(match.immediates)
         return all(
             self._agree(match.logic.evaluate(n, operands), self._computed(v, values), v)
             for n, v in enumerate(match.results)
+            if v is not None
+        )
+
+    def _only_copies(self, match: Match, values: dict[int, Vector]) -> bool:
+        operands = [self._computed(value, values) for value in match.operands]
+        return all(
+            any(self._agree(operand, self._computed(v, values), v) for operand in operands)
+            for v in match.results
             if v is not None
         )
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from cyclescope.profiler.rewrite.block.cuts import MOST_LEAVES
 from cyclescope.profiler.rewrite.block.graph import Graph
 from cyclescope.profiler.rewrite.block.match import Matcher
 from cyclescope.profiler.rewrite.block.rewriter import price
@@ -63,16 +66,11 @@ def _patterns(matcher: Matcher, reads: int, writes: int) -> Iterator[Pattern]:
     graph = matcher.graph
     pinned = {value for step in graph.steps if step.kept for value in step.reads.values()}
     pinned |= set(graph.exit.values())
-    cuts = matcher.cuts(reads)
-    cuts = cuts[(cuts["count"] > 0) & (cuts["count"] <= reads)]
-    for root, count, leaves in zip(
-        *(cuts[n].tolist() for n in ("root", "count", "leaves")), strict=True
-    ):
-        operands = tuple(leaves[:count])
-        if not graph.constants.keys().isdisjoint(operands):
-            continue
+    for root, operands in _variable_cuts(matcher, reads):
         inside = _between(graph, root, operands)
-        for values in (inside, *_with_sibling(graph, inside, operands, root)):
+        if len(inside) > _LARGEST:
+            continue
+        for values in (inside, *_with_sibling(graph, inside, root)):
             results = [
                 value
                 for value in sorted(values)
@@ -86,6 +84,16 @@ def _patterns(matcher: Matcher, reads: int, writes: int) -> Iterator[Pattern]:
                 yield Pattern(graph, operands, tuple(results), values)
 
 
+def _variable_cuts(matcher: Matcher, most: int) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Roots with their leaves. A pattern has its constants built in, so none is a leaf."""
+    cuts = matcher.cuts(most)
+    used = np.arange(MOST_LEAVES) < cuts["count"][:, None]
+    constant = (np.isin(cuts["leaves"], list(matcher.graph.constants)) & used).any(axis=1)
+    cuts = cuts[(cuts["count"] > 0) & (cuts["count"] <= most) & ~constant]
+    columns = (cuts[name].tolist() for name in ("root", "count", "leaves"))
+    return ((root, tuple(leaves[:count])) for root, count, leaves in zip(*columns, strict=True))
+
+
 def _between(graph: Graph, root: int, operands: Sequence[int]) -> frozenset[int]:
     found, pending = set[int](), [root]
     while pending and len(found) <= _LARGEST:
@@ -96,9 +104,7 @@ def _between(graph: Graph, root: int, operands: Sequence[int]) -> frozenset[int]
     return frozenset(found)
 
 
-def _with_sibling(
-    graph: Graph, inside: frozenset[int], operands: Sequence[int], root: int
-) -> Iterator[frozenset[int]]:
+def _with_sibling(graph: Graph, inside: frozenset[int], root: int) -> Iterator[frozenset[int]]:
     """With one more value that shares the root's sources, as in a butterfly."""
     sources = graph.sources[root]
     for other in graph.users[sources[0]] if len(sources) > 1 else ():
