@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from cyclescope.profiler.errors import InputError, StoreError, unknown
 from cyclescope.profiler.spec import Spec, parse_spec
-from cyclescope.profiler.timing.checks import check_core_file
+from cyclescope.profiler.timing.checks import check_core_file, check_usable
 from cyclescope.profiler.timing.core import Core, CoreFile
 from cyclescope.profiler.timing.parameters import with_parameters
 from cyclescope.profiler.tomlfile import load_toml
@@ -55,7 +55,7 @@ def parse_core(text: str) -> Core:
     """The core that `dump_core` wrote."""
     try:
         core = msgspec.json.decode(text, type=Core)
-        check_core_file(core, core.name)
+        check_usable(core, core.name)
     except (msgspec.DecodeError, InputError) as error:
         raise StoreError(f"cannot read the stored core ({error}). Name one with --core.") from None
     return core

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -23,19 +24,27 @@ def forms_matching(patterns: tuple[str, ...]) -> frozenset[str]:
     return frozenset(form for form in FORMS if any(fnmatchcase(form, p) for p in patterns))
 
 
-def check_core_file(core: CoreFile, path: Path | str) -> None:
+def check_core_file(core: CoreFile, path: Path) -> None:
     """Raises InputError with the file, key and reason of the first mistake."""
-    for find in (_in_header, _in_front_end, _in_rules, _in_sources):
-        for key, reason in find(core):
-            raise InputError(f"{path}: {key}: {reason}")
-    for key, reason in memory_mistakes(core.memory):
-        raise InputError(f"{path}: memory.{key}: {reason}")
+    check_usable(core, path)
+    _refuse(chain(_idle_keys(core), _in_sources(core)), path)
+
+
+def check_usable(core: CoreFile, where: Path | str) -> None:
+    """Only what the model relies on. Stored runs hold cores, so this must never grow stricter."""
+    in_memory = ((f"memory.{key}", reason) for key, reason in memory_mistakes(core.memory))
+    _refuse(chain(_in_header(core), _in_front_end(core), _in_rules(core), in_memory), where)
 
 
 def check_changed_core(core: Core) -> None:
-    """Checks a core that code made, such as a plugin's, as if it had been read from a file."""
+    """Checks a core that code made, such as a plugin's, whose types nothing has checked yet."""
     tables = msgspec.json.decode(msgspec.json.encode(core))
-    check_core_file(convert_toml(tables, Core, Path(core.name)), core.name)
+    check_usable(convert_toml(tables, Core, Path(core.name)), core.name)
+
+
+def _refuse(mistakes: Mistakes, where: Path | str) -> None:
+    for key, reason in mistakes:
+        raise InputError(f"{where}: {key}: {reason}")
 
 
 def memory_mistakes(memory: Memory) -> Mistakes:
@@ -83,11 +92,6 @@ def _in_front_end(core: CoreFile) -> Mistakes:
     yield from _power_of_two("branches.entries", core.branches.entries)
     if (core.branches.predictor != "none") != (core.branches.mispredict > 0):
         yield "branches.mispredict", "give it for a core with a predictor, and only for one."
-    for key in ("history_bits", "return_stack"):
-        if getattr(core.branches, key) and core.branches.predictor == "none":
-            yield f"branches.{key}", "it does nothing without a predictor. Set branches.predictor."
-    if core.pipeline.queue and not core.pipeline.window:
-        yield "pipeline.queue", "it does nothing in order. Set pipeline.window too."
     if 0 < core.pipeline.window < core.pipeline.width:
         yield "pipeline.window", "must be 0 (in order) or at least the width."
 
@@ -117,6 +121,14 @@ def _in_forms(key: str, patterns: Sequence[str]) -> Mistakes:
     for pattern in patterns:
         if not forms_matching((pattern,)):
             yield key, str(unknown("form", pattern, FORMS))
+
+
+def _idle_keys(core: CoreFile) -> Mistakes:
+    for key in ("history_bits", "return_stack"):
+        if getattr(core.branches, key) and core.branches.predictor == "none":
+            yield f"branches.{key}", "it does nothing without a predictor. Set branches.predictor."
+    if core.pipeline.queue and not core.pipeline.window:
+        yield "pipeline.queue", "it does nothing in order. Set pipeline.window too."
 
 
 def _in_sources(core: CoreFile) -> Mistakes:

@@ -38,6 +38,11 @@ def test_a_stored_core_comes_back_the_same(name):
     assert parse_core(dump_core(core)) == core
 
 
+def test_a_stored_core_is_held_only_to_what_the_model_needs():
+    text = dump_core(builtin_core("ibex")).replace('"queue":0', '"queue":4')
+    assert parse_core(text).pipeline.queue == 4
+
+
 def test_a_damaged_stored_core_is_a_store_error():
     with pytest.raises(StoreError, match="--core"):
         parse_core("{}")
