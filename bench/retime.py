@@ -2,7 +2,7 @@
 
     python -m bench.retime
 
-Exits 1 if any takes more than 2 s of processor time.
+Exits 1 if the loops take more than 2 s of processor time on any core.
 """
 
 import json
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 LIMIT_SECONDS = 2.0
@@ -19,7 +20,7 @@ CORES = {
     "aarch64": ("cortex-a53", "cortex-a72"),
 }
 # Schoolbook products: short loops with many exits, so a block is far shorter than in the workloads.
-PROGRAM = """
+LOOPS = """
 #include <stdint.h>
 uint32_t a[12], b[12], r[24];
 __attribute__((noinline)) void multiply(int n) {
@@ -38,6 +39,23 @@ int main(void) {
     for (volatile int n = 12;;) multiply(n);
 }
 """
+# One branch in about 40 instructions follows a coin, so a predictor's state never repeats.
+RANDOM = """
+#include <stdint.h>
+volatile uint32_t a[8];
+__attribute__((noinline)) void heads(void) { a[7] = 1; }
+__attribute__((noinline)) void work(void) {
+    #pragma clang loop unroll(disable) vectorize(disable)
+    for (int i = 0; i < 4; i++) a[i] += 3 * a[i + 1];
+}
+int main(void) {
+    for (uint32_t x = 1;; work()) {
+        x ^= x << 13, x ^= x >> 17, x ^= x << 5;
+        if (x & 64) heads();
+    }
+}
+"""
+PROGRAMS = {"loops": LOOPS, "random": RANDOM}
 
 
 def cyclescope(folder: str, *arguments: str) -> tuple[dict, float]:
@@ -52,18 +70,21 @@ def cyclescope(folder: str, *arguments: str) -> tuple[dict, float]:
 
 def main() -> int:
     slowest = 0.0
-    print("| Target | Core | Instructions | Cycles | Seconds |\n|---|---|--:|--:|--:|")
+    print("| Program | Core | Instructions | Cycles | Seconds |\n|---|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "loops.c").write_text(PROGRAM)
-        for target, cores in CORES.items():
+        for (name, source), (target, cores) in product(PROGRAMS.items(), CORES.items()):
+            Path(folder, f"{name}.c").write_text(source)
             limit = ("--max-instructions", str(10**9))
-            cyclescope(folder, "run", "loops.c", "--target", target, *limit)
+            run, _ = cyclescope(folder, "run", f"{name}.c", "--target", target, *limit)
+            if not run["stream_kept"]:
+                sys.exit(f"the stream of {name} on {target} was not kept, so nothing is replayed")
             for core in cores:
                 tries = [cyclescope(folder, "show", "last", "--core", core) for _ in range(3)]
                 shown, seconds = min(tries, key=lambda each: each[1])
                 counts = f"{shown['instructions']:,} | {shown['cycles']:,}"
-                print(f"| {target} | {core} | {counts} | {seconds:.2f} |", flush=True)
-                slowest = max(slowest, seconds)
+                print(f"| {name} | {core} | {counts} | {seconds:.2f} |", flush=True)
+                if source is LOOPS:
+                    slowest = max(slowest, seconds)
     return slowest > LIMIT_SECONDS
 
 
