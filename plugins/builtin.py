@@ -6,15 +6,15 @@ from cyclescope.extend import Extension, hookimpl
 @hookimpl
 def cyclescope_extensions() -> list[Extension]:
     from cyclescope.plugins.bitmanip import ZBB, ZBKB
-    from cyclescope.plugins.coprocessor import COPROCESSOR
+    from cyclescope.plugins.coprocessor.extension import COPROCESSOR
     from cyclescope.plugins.gf import GF
     from cyclescope.plugins.gpu.extension import GPU
     from cyclescope.plugins.issue import ISSUE
     from cyclescope.plugins.keccak import KECCAK
-    from cyclescope.plugins.loops import LOOPS
+    from cyclescope.plugins.loops.extension import LOOPS
     from cyclescope.plugins.mac import MAC
     from cyclescope.plugins.ntt import NTT
-    from cyclescope.plugins.simd import SIMD
+    from cyclescope.plugins.simd.extension import SIMD
     from cyclescope.plugins.wide_memory import WIDE_MEMORY
 
     return [

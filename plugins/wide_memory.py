@@ -216,7 +216,9 @@ def _apply(scene: Scene, width: int) -> Change:
         f"A load or store moves up to {8 * width} bits at the cost of one word, from any address "
         "of a word, and with any registers. Accesses through two pointers keep their order."
     )
-    return Change(scene.with_blocks(new) if new else None, sites, missed, [assumption] if new else [])
+    if not new:
+        return Change(missed=missed)
+    return Change(scene.with_blocks(new), sites, missed, [assumption])
 
 
 def _design(options: Options, target: Target) -> Design:

@@ -129,8 +129,9 @@ def _tallies(
     for store, value in zip(stores, values, strict=True):
         base, step = base_and_offset(_bare(value))
         old = base and _bare(base)
-        if step and old and old.operator is Operator.LOAD and old not in steers:
-            yield from [store.place.position] * (old.args[0] is store.address)
+        reloaded = old and old.operator is Operator.LOAD and old.args[0] is store.address
+        if step and reloaded and old not in steers:
+            yield store.place.position
 
 
 def _own(lifter: Lifter, address: int) -> bool:

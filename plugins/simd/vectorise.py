@@ -64,7 +64,7 @@ def vectorise(options: Options, scene: Scene) -> Change:
     return Change(
         sites=[site for each in chosen for site in each.sites],
         missed=missed,
-        assumptions=[describe(unit, scene.core), *_ASSUMPTIONS, *[_SAMPLED] * sampled],
+        assumptions=[describe(unit, scene.core), *_ASSUMPTIONS, *([_SAMPLED] if sampled else [])],
         figures=list(_figures(scene, batches)),
         evidence="modelled",
         batches=batches,

@@ -1,0 +1,1 @@
+"""A coprocessor that takes over a function, and is sent the bytes that the function used."""

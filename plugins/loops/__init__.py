@@ -1,0 +1,1 @@
+"""Hardware loops, and loads and stores that step their own pointer."""
