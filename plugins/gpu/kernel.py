@@ -123,6 +123,12 @@ def _live_registers(scenes: Sequence[Scene]) -> dict[Span, set[str]]:
         if not blocks.keys() <= live.keys():
             for span, block in blocks.items():
                 live[span] |= scene.live_after(block)
+    # A run ends with a result of up to 64 bits. A second 64-bit register holds only leftovers,
+    # whose upper words would be paid for.
+    flow = scenes[0].recorded
+    unused = set(flow.target.argument_registers[64 // flow.target.bits :])
+    for block in (flow.blocks[link.block] for link in flow.links if link.successor is None):
+        live[block.address, block.end] -= unused
     return live
 
 
