@@ -227,3 +227,9 @@ def test_link_counts_stand_in_for_a_lost_stream(name):
     counted = time_flow(replace(flow, stream=None), core)
     assert counted.cycles.sum() == pytest.approx(time_flow(flow, core).cycles.sum(), rel=0.04)
     assert any("Without the block stream" in sentence for sentence in counted.assumptions)
+
+
+@pytest.mark.parametrize(("name", "doubted"), [("ibex", False), ("cortex-a72", True)])
+def test_timing_without_the_stream_says_where_that_adds_an_error(name, doubted):
+    timing = time_flow(replace(random_flow(1), stream=None), builtin_core(name))
+    assert any("adds to the model's error" in each for each in timing.assumptions) == doubted

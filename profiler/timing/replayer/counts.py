@@ -41,6 +41,8 @@ def replay_counts(replay: Replay, flow: Flow, core: Core) -> list[str]:
         "Without the block stream, each block is timed after its likely predecessors, not in the "
         "recorded order."
     ]
+    if core.pipeline.width > 1 or core.branches.predictor == "dynamic":
+        assumptions.append("On this core the order matters, so that adds to the model's error.")
     if core.branches.predictor == "dynamic":
         assumptions.append("Each branch is predicted to go its most frequent way.")
     if core.memory.icache:
