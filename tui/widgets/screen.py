@@ -11,5 +11,5 @@ class BaseScreen(Screen[None]):
 
     def _compositor_refresh(self) -> None:
         """Textual would draw a new screen during a key's batch, and then throw the drawing away."""
-        if not self.app._batch_count:
+        if not getattr(self.app, "_batch_count", 0):  # private, so it may go
             super()._compositor_refresh()
