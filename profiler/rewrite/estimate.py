@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
@@ -17,6 +17,7 @@ from cyclescope.profiler.rewrite.inline import inline_remains
 from cyclescope.profiler.rewrite.instructions import use_instructions
 from cyclescope.profiler.rewrite.report import Trial, report
 from cyclescope.profiler.rewrite.result import Change, Estimate
+from cyclescope.profiler.rewrite.sandbox import Sandbox
 from cyclescope.profiler.rewrite.scene import Inputs, Scene
 from cyclescope.profiler.rewrite.validate import checked_change
 from cyclescope.profiler.timing.core import Core, validation_after
@@ -46,7 +47,9 @@ def estimate(
         raise InputError(f"the region {region} never ran." if region else "the run is empty.")
     choices = [offers(request, recording.flow.target) for request in requests]
     chosen = [each[0] for each in choices]
-    attempt = partial(_attempt, start, progress or (lambda step: None))
+    attempt = partial(
+        _attempt, start, cache(partial(Sandbox, recording)), progress or (lambda step: None)
+    )
     best = attempt(chosen)
     tried: list[dict[str, float]] = [{} for _ in choices]
     # One extension at a time, with the others held: the designs tried add up, and do not multiply.
@@ -60,7 +63,12 @@ def estimate(
     return report(start, analysis_of(recording).timing(core), best, tried, region, regions)
 
 
-def _attempt(scene: Scene, progress: Callable[[str], None], chosen: Sequence[Offer]) -> Trial:
+def _attempt(
+    scene: Scene,
+    sandbox: Callable[[], Sandbox],
+    progress: Callable[[str], None],
+    chosen: Sequence[Offer],
+) -> Trial:
     progress("Trying " + " ".join(offer.spec for offer in chosen))
     changes: dict[Offer, list[Change]] = {offer: [] for offer in chosen}
     for offer in chosen:
@@ -70,7 +78,8 @@ def _attempt(scene: Scene, progress: Callable[[str], None], chosen: Sequence[Off
     earlier = scene.flow
     for offer in chosen:
         for replacement in offer.parts(Replacement):
-            scene = _after(scene, offer, replace_functions(scene, offer.name, replacement), changes)
+            made = replace_functions(scene, offer.name, replacement, sandbox)
+            scene = _after(scene, offer, made, changes)
     if with_instructions := [offer for offer in chosen if offer.parts(Instruction)]:
         for offer, made in use_instructions(scene, with_instructions).items():
             scene = _after(scene, offer, made, changes)

@@ -1,6 +1,6 @@
 """Replaces the hot functions that behave as a Replacement does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from cyclescope.profiler.rewrite.dataflow.frames import sample_windows
 from cyclescope.profiler.rewrite.emit import Emitter
 from cyclescope.profiler.rewrite.extension import Buffer, Integer, Replacement
 from cyclescope.profiler.rewrite.result import Change, Site
+from cyclescope.profiler.rewrite.sandbox import Sandbox
 from cyclescope.profiler.rewrite.scene import Scene
 from cyclescope.profiler.rewrite.trials import Trials, Verdict
 from cyclescope.profiler.trace.events import Probe
@@ -30,13 +31,20 @@ class _Candidate:
     instructions: int  # with what it calls
 
 
-def replace_functions(scene: Scene, extension: str, replacement: Replacement) -> Change:
-    trials, name = Trials(scene._recording, extension, replacement), replacement.name
+def replace_functions(
+    scene: Scene, extension: str, replacement: Replacement, sandbox: Callable[[], Sandbox]
+) -> Change:
+    trials, name = Trials(extension, replacement, scene.flow.target.bits), replacement.name
+
+    def tried(candidate: _Candidate) -> Verdict:
+        length = candidate.instructions // candidate.calls
+        return trials.verdict(sandbox(), candidate.function.address, length)
+
     sites, reasons = [], dict[int, str]()
     for candidate in _within_range(scene, _candidates(scene), replacement.arguments):
-        function, length = candidate.function, candidate.instructions // candidate.calls
+        function = candidate.function
         key = "behaves", function.address, trials.fingerprint
-        verdict = scene._analysis.remember(key, partial(trials.verdict, function.address, length))
+        verdict = scene._analysis.remember(key, partial(tried, candidate))
         if verdict is Verdict.DOES_MORE:
             reasons[function.address] = f"it behaves as {name}, but also changes other variables"
         elif verdict is Verdict.SAME:

@@ -157,13 +157,14 @@ def _add_batches(
 ) -> None:
     """The code of a batch has the links beyond the recorded ones. It goes by its address."""
     by_address = {figures.before.address: figures for figures in blocks}
+    most: Counter[int] = Counter()
     for number in range(len(start.flow.links), len(new.links)):
         link = new.links[number]
         code = new.blocks[link.block]
         if start.inside[link.context] and (shown := by_address.get(code.address)):
             shown.cycles += cycles[number]
-            if cycles[number] > shown.most:
-                shown.after, shown.most = code, cycles[number]
+            if cycles[number] > most[code.address]:
+                shown.after, most[code.address] = code, cycles[number]
 
 
 def _applied(offer: Offer, trial: Trial, speedups: dict[str, float]) -> Applied:

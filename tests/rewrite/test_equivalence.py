@@ -71,7 +71,7 @@ def effects(text):
     )
     analysis = analysis_of(recording)
     lines = [Line(op, analysis.semantics(op)) for op in recording.flow.blocks[0].ops]
-    return observe(lines, 32, {}, lambda offset: False, {"a1": 0xFFFFFFFF})
+    return observe(lines, 32, {}, lambda offset: False, {"a1": 0xFFFFFFFF}, analysis.folder.literal)
 
 
 def test_the_block_check_sees_a_rare_carry_and_a_load_that_crosses_a_store():

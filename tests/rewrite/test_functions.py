@@ -23,10 +23,11 @@ APART unsigned tallied(unsigned a) {
     return ones(a);
 }
 APART unsigned shifted(unsigned a, unsigned by) { return ones(a) << by; }
+APART unsigned ignoring(unsigned a, volatile unsigned *p) { return *p, ones(a); }  // faults
 APART unsigned fib(unsigned n) { return n < 2 ? total : fib(n - 1) * fib(n - 2) ^ n; }
 unsigned f(unsigned x) {
     unsigned sum = fib(x) + fib(x - 1);
-    for (unsigned i = 0; i < 20; i++) sum += tallied(i) + shifted(i, i & 3);
+    for (unsigned i = 0; i < 20; i++) sum += tallied(i) + shifted(i, i & 3) + ignoring(i, &total);
     return sum;
 }
 """
@@ -63,7 +64,7 @@ def test_a_call_that_went_with_its_caller_does_not_come_back(recording):
 
 def test_a_recursion_is_one_operation(recording):
     counts = [scene_of(recording, name).operations for name in ("fib", "ones", "f", None)]
-    assert counts == [2, 40, 1, 1]
+    assert counts == [2, 60, 1, 1]
 
 
 def test_a_rerun_that_faults_is_not_returned():

@@ -195,6 +195,33 @@ def test_a_stack_word_that_something_else_reaches_is_no_spill(between):
     assert whatif(called(SPILLED.format(between=between)), "zbb").speedup == 1.0
 
 
+@pytest.mark.parametrize(("use", "dropped"), [("", True), ("str r3, [sp]", False)])
+def test_a_register_that_only_pads_a_later_push_is_dead_on_return(use, dropped):
+    text = f"""
+    f:: push {{r4, lr}}
+        bl leaf
+        bl padded
+        pop {{r4, pc}}
+    leaf:: eor r3, r0, r1
+        mul r0, r3, r3
+        bx lr
+    padded:: push {{r3, lr}}
+        {use}
+        pop {{r3, pc}}
+    """
+    square = Instruction("square", lambda a, b: (a ^ b) * (a ^ b))
+    result = whatif(called(text, "armv7e-m"), "square", square)
+    assert (result.speedup > 1) == dropped
+
+
+@pytest.mark.parametrize(("factor", "found"), [(0x12345679, True), (0x1234567B, False)])
+def test_a_constant_from_a_literal_pool_can_be_built_in(factor, found):
+    text = f"f:: ldr r1, 1f\nmul r0, r1, r0\nlsr r0, r0, #7\nbx lr\n.align 2\n1: .word {factor}"
+    scale = Instruction("scale", lambda a: (a * 0x12345679).unsigned() >> 7)
+    recording = guest.record(guest.assemble(text, "armv7e-m"), call="f", args=[3])
+    assert (whatif(recording, "scale", scale).speedup > 1) == found
+
+
 def test_a_constant_in_a_register_is_seen_across_blocks():
     scale = Instruction("scale", lambda a: a * 3329 >> 16 & 0xFF)
     loop = """

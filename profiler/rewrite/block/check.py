@@ -5,7 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from cyclescope.profiler.isa.evaluate import Vector, evaluate
+from cyclescope.profiler.isa.evaluate import Load, Vector, evaluate
 from cyclescope.profiler.isa.expr import Semantics
 from cyclescope.profiler.rewrite.dataflow.constants import DEPTH, SOME_STACK
 from cyclescope.profiler.rewrite.dataflow.frames import slot_offset
@@ -14,6 +14,7 @@ from cyclescope.profiler.rewrite.semantics.vectors import edgy, noise, scramble
 
 _COLUMNS = 512
 _PLAIN = 64
+_COLUMN_SALT = noise(_COLUMNS, 7)
 _FLAGS = ("n", "z", "c", "v", "q")
 
 
@@ -23,13 +24,15 @@ def observe(
     known: Mapping[str, int],
     is_slot: Callable[[int], bool],
     live: Mapping[str, int],
+    literal: Load,
 ) -> list[bytes]:
     """What code does on made-up inputs: its stores in order, then the `live` bits that it leaves.
 
     Two blocks are taken to be equivalent if this is the same for both. `is_slot` says which
-    offsets in the frame are spill slots, whose stores do not show.
+    offsets in the frame are spill slots, whose stores do not show. `literal` reads the constants
+    among the code, which a new instruction may have built in.
     """
-    machine = _Machine(bits, known, is_slot)
+    machine = _Machine(bits, known, is_slot, literal)
     for line in lines:
         machine.run(line)
     return [
@@ -45,8 +48,10 @@ def _packed(vector: Vector) -> bytes:
 class _Machine:
     """Memory gives a hash of the address and of how many stores came before."""
 
-    def __init__(self, bits: int, known: Mapping[str, int], is_slot: Callable[[int], bool]) -> None:
-        self._bits, self._is_slot = bits, is_slot
+    def __init__(
+        self, bits: int, known: Mapping[str, int], is_slot: Callable[[int], bool], literal: Load
+    ) -> None:
+        self._bits, self._is_slot, self._literal = bits, is_slot, literal
         self.effects: list[bytes] = []
         given = {**known, "sp": SOME_STACK + known.get(DEPTH, 0), "zero": 0}
         self._registers = {n: np.array([v], np.uint64) for n, v in given.items() if n != DEPTH}
@@ -69,11 +74,13 @@ class _Machine:
         names = line.reads or {name: name for name in line.op.reads}
         given = {old: self.read(new) for old, new in names.items()}
         condition = evaluate(meaning.condition, given) if meaning.condition else None
+        pooled = line.op.access and line.op.access.base is None
+        load = self._load_literal if pooled else self._load
         results = {}
         for old, expr in meaning.writes:
             if line.writes and old not in line.writes:
                 continue
-            name, value = line.writes.get(old, old), evaluate(expr, given, self._load)
+            name, value = line.writes.get(old, old), evaluate(expr, given, load)
             kept = condition is not None
             results[name] = np.where(condition != 0, value, self.read(name)) if kept else value
         stores = [
@@ -109,10 +116,13 @@ class _Machine:
     def _slot(self, offset: int) -> Vector:
         return self._slots[offset] if offset in self._slots else self._unknown(f"@{offset}")
 
+    def _load_literal(self, address: Vector, bits: int) -> Vector:
+        try:
+            return self._literal(address, bits)
+        except LookupError:
+            return self._load(address, bits)
+
     def _load(self, address: Vector, bits: int) -> Vector:
         if (offset := self._slot_at(address)) is not None:
             return self._slot(offset)
         return edgy(scramble(address + _COLUMN_SALT, len(self.effects)), bits, _PLAIN)
-
-
-_COLUMN_SALT = noise(_COLUMNS, 7)

@@ -173,6 +173,7 @@ class BlockRewriter:
             analysis.constants.get(address, {}),
             lambda offset: offset in offsets or -2 * NEW_SLOTS < offset < -NEW_SLOTS,
             graph.wanted,
+            analysis.folder.literal,
         )
 
     def _fused(self, covering: Covering) -> int:

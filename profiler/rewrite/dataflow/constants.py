@@ -48,7 +48,7 @@ class Folder:
     def value(self, expr: Expr, known: Mapping[str, int]) -> int | None:
         registers = {name: np.array([v], np.uint64) for name, v in known.items() if name != DEPTH}
         try:
-            return int(evaluate(expr, registers, self._literal)[0])
+            return int(evaluate(expr, registers, self.literal)[0])
         except LookupError:
             return None
 
@@ -67,8 +67,8 @@ class Folder:
             return {DEPTH: known[DEPTH]}
         return {} if new is None else {DEPTH: new - SOME_STACK}
 
-    def _literal(self, addresses: Vector, bits: int) -> Vector:
-        """Reads a constant that lies among the code."""
+    def literal(self, addresses: Vector, bits: int) -> Vector:
+        """Reads a constant that lies among the code. Raises LookupError."""
         address = int(addresses[0])
         module = self._code.module_at(address)
         for segment in module.image.segments if module else ():

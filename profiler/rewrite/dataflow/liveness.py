@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from cyclescope.profiler.isa.op import Op, Transfer
 from cyclescope.profiler.rewrite.dataflow.paths import Paths
@@ -25,8 +25,13 @@ class Liveness:
         self._tests_saturation = any("q" in op.reads and "q" not in op.writes for op in ops)
         # What the code from each block on takes from its function's caller.
         self.taken = self._solve(self._without_saves, self._taken_after)
-        registers = self._solve(self._registers, self._registers_after)
-        self.registers_after = {at: self._registers_after(at, registers) for at in paths.blocks}
+        # What a function leaves for its caller is not needed just to pad some later push.
+        needed = None
+        if paths.target.isa == "arm":
+            needed = self._solve(self._without_padding, partial(self._registers_after, None))
+        after = partial(self._registers_after, needed)
+        registers = self._solve(self._registers, after)
+        self.registers_after = {address: after(address, registers) for address in paths.blocks}
 
     @cached_property
     def after(self) -> dict[int, Names]:
@@ -67,6 +72,13 @@ class Liveness:
             reads = set(reads) - self._saved
         return reads, writes
 
+    def _without_padding(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
+        """Arm's compilers align a frame, or make room in it, as with `push {r3, lr}`."""
+        reads, writes = self._registers(op)
+        if op.access and op.access.stores and op.access.base == "sp" and "lr" in op.reads:
+            reads = set(reads) - set(self._paths.target.argument_registers * op.access.writeback)
+        return reads, writes
+
     def _spills(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
         slot = self._slots().get(op.address)
         if slot is None:
@@ -85,7 +97,10 @@ class Liveness:
             *(before[each] for each in (*following, *paths.local_successors(address)))
         )
 
-    def _registers_after(self, address: int, before: Mapping[int, Names]) -> Names:
+    def _registers_after(
+        self, on_return: Mapping[int, Names] | None, address: int, before: Mapping[int, Names]
+    ) -> Names:
+        """`on_return`, if given, stands in for `before` where a return leads."""
         paths = self._paths
         live = {"sp"}
         if address in paths.last:
@@ -95,8 +110,11 @@ class Liveness:
             if transfer is Transfer.CALL:
                 live |= before[successor] - (self._saved - self.taken[successor])
                 live |= before.get(paths.blocks[address].end, _NONE) & self._saved
+            elif transfer is Transfer.RETURN:
+                live |= (on_return or before)[successor] | self._saved
+                live |= before[successor] & {paths.target.argument_registers[0]}
             else:
-                live |= before[successor] | (self._saved if transfer is Transfer.RETURN else _NONE)
+                live |= before[successor]
         return frozenset(live)
 
     def _spills_after(self, address: int, before: Mapping[int, Names]) -> Names:
