@@ -214,6 +214,31 @@ def test_a_register_that_only_pads_a_later_push_is_dead_on_return(use, dropped):
     assert (result.speedup > 1) == dropped
 
 
+@pytest.mark.parametrize(
+    ("later", "dropped"),
+    [
+        ("sw a3, -8(sp)\nsw a7, -4(sp)", True),  # as a variadic function starts
+        ("li a7, 172\necall", True),
+        ("sw a3, -8(sp)", False),
+    ],
+)
+def test_a_register_that_is_only_passed_on_blindly_is_dead_on_return(later, dropped):
+    text = f"""
+    f:: mv s0, ra
+        jal leaf
+        jal later
+        mv ra, s0
+        ret
+    leaf:: xor a3, a0, a1
+        mul a0, a3, a3
+        ret
+    later:: {later}
+        ret
+    """
+    square = Instruction("square", lambda a, b: (a ^ b) * (a ^ b))
+    assert (whatif(called(text), "square", square).speedup > 1) == dropped
+
+
 @pytest.mark.parametrize(("factor", "found"), [(0x12345679, True), (0x1234567B, False)])
 def test_a_constant_from_a_literal_pool_can_be_built_in(factor, found):
     text = f"f:: ldr r1, 1f\nmul r0, r1, r0\nlsr r0, r0, #7\nbx lr\n.align 2\n1: .word {factor}"

@@ -1,7 +1,7 @@
 """Which registers and spill slots hold a value that is used later, on some recorded path."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from cyclescope.profiler.isa.op import Op, Transfer
@@ -25,10 +25,9 @@ class Liveness:
         self._tests_saturation = any("q" in op.reads and "q" not in op.writes for op in ops)
         # What the code from each block on takes from its function's caller.
         self.taken = self._solve(self._without_saves, self._taken_after)
-        # What a function leaves for its caller is not needed just to pad some later push.
-        needed = None
-        if paths.target.isa == "arm":
-            needed = self._solve(self._without_padding, partial(self._registers_after, None))
+        # What a function leaves for its caller is not needed just for some later blind use.
+        self._blind = set(_blind_stores(paths))
+        needed = self._solve(self._without_blind_uses, partial(self._registers_after, None))
         after = partial(self._registers_after, needed)
         registers = self._solve(self._registers, after)
         self.registers_after = {address: after(address, registers) for address in paths.blocks}
@@ -68,15 +67,16 @@ class Liveness:
 
     def _without_saves(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
         reads, writes = self._registers(op)
-        if op.access and op.access.stores and op.access.base == "sp":
+        if _stores_on_stack(op):
             reads = set(reads) - self._saved
         return reads, writes
 
-    def _without_padding(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
-        """Arm's compilers align a frame, or make room in it, as with `push {r3, lr}`."""
+    def _without_blind_uses(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
         reads, writes = self._registers(op)
-        if op.access and op.access.stores and op.access.base == "sp" and "lr" in op.reads:
-            reads = set(reads) - set(self._paths.target.argument_registers * op.access.writeback)
+        if op.transfer is Transfer.TRAP:  # most take fewer arguments than they could
+            return (), writes
+        if op.address in self._blind:
+            return set(reads) - set(self._paths.target.argument_registers), writes
         return reads, writes
 
     def _spills(self, op: Op) -> tuple[Iterable[str], Iterable[str]]:
@@ -142,6 +142,24 @@ class Liveness:
                 before[address] = live
                 pending |= dict.fromkeys(predecessors[address])
         return before
+
+
+def _stores_on_stack(op: Op) -> bool:
+    return bool(op.access and op.access.stores and op.access.base == "sp")
+
+
+def _blind_stores(paths: Paths) -> Iterator[int]:
+    """The addresses of stores that save argument registers whether or not they hold anything.
+
+    Arm's compilers align a frame with `push {r3, lr}`. Elsewhere a variadic function saves all.
+    """
+    for address, block in paths.blocks.items():
+        stores = list(filter(_stores_on_stack, block.ops))
+        if paths.target.isa == "arm":
+            yield from (op.address for op in stores if "lr" in op.reads and "sp" in op.writes)
+        elif address == paths.function[address]:
+            variadic = any(paths.target.argument_registers[-1] in op.reads for op in stores)
+            yield from (op.address for op in stores if variadic)
 
 
 def _summary(ops: Sequence[Op], effect: Effect) -> tuple[Names, Names]:
