@@ -9,15 +9,21 @@ static void pause_at(Recorder *r, enum Pause pause, u64 address, u64 detail)
     r->shared.emu_stop(r->shared.uc);
 }
 
+static u64 place_of(u32 context, const Block *block)
+{
+    return (u64)context << 32 | (block ? block->id : NONE);
+}
+
 static Edge *find_edge(Recorder *r, Block *to, u32 context, u64 key)
 {
     const Edge *last = r->last;
-    u64 source = (u64)last->context << 32 | (last->to ? last->to->id : NONE);
-    u64 *slot = table_put(&r->edge_table, source, (u64)context << 32 | (to ? to->id : NONE));
+    u64 source = place_of(last->context, last->to), destination = place_of(context, to);
+    u64 *slot = table_put(&r->edge_table, source, destination);
     if (!*slot) {
         Edge *edge = allocate(r, sizeof *edge);
         *edge = (Edge){.key = key, .id = (u32)r->edges.count, .from = last->to, .to = to,
                        .from_context = last->context, .context = context,
+                       .source = source, .destination = destination,
                        .instructions = to ? to->instructions : 0,
                        .next = &r->no_edge, .other = &r->no_edge, .back = &r->no_edge};
         edge->from_end = last->to ? last->to->end : 0;
@@ -90,14 +96,15 @@ void enter_slowly(void *uc, u64 address, u32 size, Recorder *r)
         return;
     }
     Edge *call = r->top->call;
+    bool ordinary = call != &r->no_edge && address == call->from_end;
     u32 context = follow(r, last->to, to);
     if (!edge || edge->context != context)
         edge = find_edge(r, to, context, key);
     take(r, edge);
-    if (edge->work == CALL) {
+    if (edge->work == CALL && r->top[-1].context == edge->from_context) {
         r->top->call = edge;
         r->top->back = edge->back;
-    } else if (edge->work == RETURN && call != &r->no_edge) {
+    } else if (edge->work == RETURN && ordinary && context == call->from_context) {
         call->back = edge;
     }
     r->sp = stack_pointer(r);

@@ -22,7 +22,8 @@ static u32 push(Recorder *r, Frame frame)
     return frame.context;
 }
 
-static void pop_call(Recorder *r)
+/* Unlike pop_call, also where the outermost function returns. */
+static void pop_any_call(Recorder *r)
 {
     while (r->top->kind == TAIL_FRAME)
         pop(r);
@@ -144,7 +145,7 @@ u32 follow(Recorder *r, const Block *from, const Block *to)
         return push(r, call_frame(&r->no_edge, from->end, context, stack_pointer(r)));
     }
     if (is_return(r, from, to))
-        pop_call(r);
+        pop_any_call(r);
     else if (from->exit == RETURNS && to->address != from->end)
         unwind(r, to);
     else if (from->exit == JUMPS_INDIRECTLY && !to->starts_function && to->function != from->function)

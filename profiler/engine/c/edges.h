@@ -21,7 +21,7 @@ INLINE void arrive_by(Recorder *r, Edge *edge)
 
 INLINE bool leads_on(const Recorder *r, const Edge *edge, u64 key)
 {
-    return edge->key == key && edge->from == r->last->to && edge->from_context == r->last->context;
+    return edge->key == key && edge->source == r->last->destination;
 }
 
 /* An edge that leaves the running block for `key`, if one can be had without a search. */

@@ -30,6 +30,14 @@ INLINE void pop(Recorder *r)
     use_stack(frame - 1, frame->sp, frame->used);
 }
 
+/* The innermost call, with the functions that it jumped to. There must be one. */
+INLINE void pop_call(Recorder *r)
+{
+    do
+        pop(r);
+    while (r->top[1].kind == TAIL_FRAME);
+}
+
 INLINE Frame call_frame(Edge *call, u64 return_address, u32 context, u64 sp)
 {
     return (Frame){.kind = CALL_FRAME, .return_address = return_address, .call = call,

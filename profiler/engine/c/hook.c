@@ -40,8 +40,7 @@ INLINE bool return_again(Recorder *r, const Edge *edge, u64 address)
     if (frame->kind != CALL_FRAME || frame->return_address != address ||
         frame[-1].context != edge->context)
         return false;
-    while (r->top >= frame)
-        pop(r);
+    pop_call(r);
     move_stack(r, edge);
     return true;
 }
@@ -90,11 +89,13 @@ APART void enter_unexpectedly(void *uc, u64 address, u32 size, Recorder *r)
 APART void enter_by_return(void *uc, u64 address, u32 size, Recorder *r)
 {
     Edge *edge = r->top->back;
-    if (leads_on(r, edge, block_key(address, size)) && stream_has_room(r) &&
-        return_again(r, edge, address))
-        take_again(r, edge);
-    else
+    if (!leads_on(r, edge, block_key(address, size)) || !stream_has_room(r)) {
         enter_unexpectedly(uc, address, size, r);
+        return;
+    }
+    pop_call(r);
+    move_stack(r, edge);
+    take_again(r, edge);
 }
 
 EXPORT void cs_on_block(void *uc, u64 address, u32 size, Recorder *r)

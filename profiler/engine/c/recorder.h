@@ -101,13 +101,14 @@ typedef struct Edge {
     u32 instructions, id;
     u64 key; /* the address and size of `to` */
     struct Edge *other; /* the edge that followed before `next` did */
-    struct Edge *back;  /* of a call: the edge by which it last returned */
-    Block *from, *to;
+    struct Edge *back;  /* of a call: the edge by which it last returned to its caller */
+    u64 source, destination; /* each a context and a block, to compare at once */
     u32 from_context, context;
     enum Work work;
     u32 stack_drop;       /* these three are copies, to save loads: from `to`, */
     int32_t stack_change; /* and from `from` */
     u64 from_end;
+    Block *from, *to;
 } Edge;
 
 typedef struct {
