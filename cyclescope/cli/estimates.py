@@ -41,7 +41,7 @@ def print_estimate(result: Estimate, rows: int, listings: int = 0) -> None:
     for listing in result.listings[: listings or 1]:
         _listing(listing, None if listings else _EXCERPT)
     print_line()
-    print_line(f"Cycle model: {accuracy(result.validation)}.", "dim")
+    print_line(f"Cycle model of {result.core}: {accuracy(result.validation)}.", "dim")
     for assumption in result.assumptions:
         print_line(assumption, "dim")
 

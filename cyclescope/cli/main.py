@@ -34,6 +34,7 @@ _TAKE_GUEST_ARGUMENTS = ("run", "ct")
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin at start-up
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(execute(sys.argv[1:]))
