@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cyclescope.extend import EventKind, Events, Flow, Op, Probe
-from cyclescope.plugins.sampling import Prober, positions, spans, stretches, windows_at
+from cyclescope.extend import EventKind, Events, Flow, Op, Probe, Window
+from cyclescope.plugins.sampling import Prober, merged, positions, spans, stretches, windows_at
 
 _WINDOWS = 16
 _WINDOW = 40_000  # instructions: several turns of four calls of the longest that is vectorised
@@ -26,18 +26,36 @@ class Stretch:
     cut_after: bool
 
 
+Sample = tuple[Stretch, ...]
+
+
 @lru_cache(maxsize=2)
-def take_sample(flow: Flow, prober: Prober, wanted: tuple[bool, ...]) -> tuple[Stretch, ...]:
-    """Windows spread over the executions of the links that are wanted."""
-    weights = [len(flow.blocks[k.block].ops) * w for k, w in zip(flow.links, wanted, strict=True)]
-    total = sum(weight * link.count for weight, link in zip(weights, flow.links, strict=True))
+def take_samples(
+    flow: Flow, prober: Prober, wanted: tuple[bool, ...], aims: tuple[int, ...]
+) -> tuple[Sample, Sample]:
+    """Windows spread over the executions of the wanted links, and others spread by `aims`.
+
+    `aims` is a weight for an execution of each link. One execution of the run gives both samples.
+    """
     if flow.instructions <= _WINDOWS * _WINDOW:
-        windows = windows_at([0], flow.instructions)
+        even, aimed = windows_at([0], flow.instructions), []
     else:
-        starts = positions(flow, weights, min(_WINDOWS, 2 + 4 * total // _WINDOW))
-        windows = windows_at([start - _WINDOW // 2 for start in starts], _WINDOW)
-    index = _Index(flow)
-    return tuple(map(index.stretch, stretches(prober, Probe(True, True, windows=windows))))
+        sizes = [len(flow.blocks[k.block].ops) * w for k, w in zip(flow.links, wanted, strict=True)]
+        total = sum(size * link.count for size, link in zip(sizes, flow.links, strict=True))
+        count = min(_WINDOWS, 2 + 4 * total // _WINDOW)
+        even = _around(positions(flow, sizes, count))
+        places = positions(flow, aims, 2 * count) if any(aims) else []
+        aimed = [each for each in _around(places) if len(merged([each, *even])) > len(even)]
+    index, first, second = _Index(flow), list[Stretch](), list[Stretch]()
+    for events in stretches(prober, Probe(True, True, windows=merged([*even, *aimed]))):
+        start = int(events["value"][0])
+        is_aimed = any(0 <= start - each.start < each.length for each in aimed)
+        (second if is_aimed else first).append(index.stretch(events))
+    return tuple(first), tuple(second)
+
+
+def _around(places: list[int]) -> tuple[Window, ...]:
+    return windows_at([place - _WINDOW // 2 for place in places], _WINDOW)
 
 
 class _Index:

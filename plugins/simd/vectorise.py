@@ -11,7 +11,7 @@ from cyclescope.plugins.sampling import instructions_in
 from cyclescope.plugins.simd.candidates import Candidate, candidates
 from cyclescope.plugins.simd.instances import Kernels, Scope, scopes_of, too_long, trace_dependences
 from cyclescope.plugins.simd.plan import CALLED_ONCE, Plan, Planner, runs_in
-from cyclescope.plugins.simd.sample import take_sample
+from cyclescope.plugins.simd.sample import take_samples
 from cyclescope.plugins.simd.unit import describe, make_unit
 
 _ASSUMPTIONS = (
@@ -72,20 +72,28 @@ def vectorise(options: Options, scene: Scene) -> Change:
 
 
 def _observed(scene: Scene) -> dict[Candidate, list[Scope]]:
-    """What a sample of the region shows of each candidate. Those it misses get a second one."""
+    """What an even sample of the region shows of each candidate, or else one that aims at them."""
     offloaded = _offloaded(scene)
     found: dict[Candidate, list[Scope]] = {
         each: [] for each in candidates(scene) if offloaded.isdisjoint(each.contexts)
     }
-    for again in (False, True):
-        unseen = [each for each, scopes in found.items() if not (scopes or each.is_too_long)]
-        if unseen:
-            wanted = {link for each in unseen for link in _links(scene, each)}
-            links = enumerate(scene.recorded.links)
-            chosen = tuple(n in wanted if again else scene.inside[k.context] for n, k in links)
-            sample = take_sample(scene.recorded, scene.prober, chosen)
-            found |= {each: scopes_of(scene, sample, each) for each in unseen}
+    if wanted := [each for each in found if not each.is_too_long]:
+        inside = tuple(scene.inside[link.context] for link in scene.recorded.links)
+        even, aimed = take_samples(scene.recorded, scene.prober, inside, _aims(scene, wanted))
+        for each in wanted:
+            found[each] = scopes_of(scene, even, each) or scopes_of(scene, aimed, each)
     return found
+
+
+def _aims(scene: Scene, wanted: Sequence[Candidate]) -> tuple[int, ...]:
+    """Weights of the links that give each candidate the same share, however short it is."""
+    flow, longest = scene.recorded, max(each.instructions for each in wanted)
+    weights = [0] * len(flow.links)
+    for each in wanted:
+        for number in _links(scene, each):
+            size = len(flow.blocks[flow.links[number].block].ops)
+            weights[number] = max(weights[number], size * longest // each.instructions)
+    return tuple(weights)
 
 
 def _links(scene: Scene, candidate: Candidate) -> Iterator[int]:
