@@ -104,7 +104,7 @@ def record(guest: Guest, progress: Progress | None = None) -> Recording:
         stderr=bytes(guest.console.stderr),
         notices=(*guest.console.notices, *_notices(machine, stream)),
     )
-    elf, trace = guest.program.image.content, collect_trace(machine, end)
+    elf, trace = guest.program.image.content, collect_trace(machine, end, guest.took_random_bytes)
     return Recording(elf, guest.launch, guest.sysroot.seen, trace, stream.chunks, outcome)
 
 

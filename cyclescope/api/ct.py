@@ -11,6 +11,7 @@ from cyclescope.profiler.errors import CheckError, InputError
 from cyclescope.profiler.image.codemap import CodeMap
 from cyclescope.profiler.leaks.experiment import Secret
 from cyclescope.profiler.leaks.search import Findings, Search
+from cyclescope.profiler.runtime.call import is_random
 from cyclescope.profiler.runtime.guest import Guest
 
 CAVEAT = (
@@ -105,10 +106,8 @@ def ct(
 
 
 def _buffers(prepared: Prepared, named: Sequence[str]) -> list[Secret]:
-    arguments = {
-        f"arg{n}": text.strip().lower() for n, text in enumerate(prepared.launch.arguments)
-    }
-    drawn = [name for name, text in arguments.items() if text.startswith("random:")]
+    arguments = {f"arg{n}": text for n, text in enumerate(prepared.launch.arguments)}
+    drawn = [name for name, text in arguments.items() if is_random(text)]
     if words := [name for name in named if ":" not in arguments.get(name, ":")]:
         raise InputError(
             f"{words[0]} is an integer, and only buffers are varied. "

@@ -146,6 +146,8 @@ def _trips(scenes: Sequence[Scene]) -> dict[Block, float]:
 
 def _compared(scene: Scene, sample: Sample, other: Scene) -> tuple[float | None, bool]:
     """The share of addresses that depend on the inputs, and whether the inputs differed at all."""
+    if other.recorded is scene.recorded:  # the program takes nothing from the seed
+        return 0.0, False
     same_path = other.recorded.links == scene.recorded.links
     late = sample.operation.start + sample.operation.length > _LONG_RUN
     if not same_path and (late or not sample.complete):

@@ -9,7 +9,7 @@ from cyclescope.profiler.trace.trace import RecordedFunction, RecordedModule, Tr
 _PLT = (".plt", ".iplt")
 
 
-def collect_trace(machine: Machine, end: int) -> Trace:
+def collect_trace(machine: Machine, end: int, random: bool) -> Trace:
     """`end` is the first address of the last block that did not run."""
     functions = list(machine.blocks.functions)
     unnamed: dict[int, int] = {}
@@ -35,6 +35,7 @@ def collect_trace(machine: Machine, end: int) -> Trace:
         divisions=tuple((a, b, c - 128, d - 128, count) for a, b, c, d, count in divisions),
         edge_table=machine.recorder.rows("edges", 5).astype("<u8").tobytes(),
         end=end,
+        random=random,
     )
 
 

@@ -141,6 +141,8 @@ class Scene:
         None if they cannot be made, or if they cut short a run that otherwise ends.
         """
         launch, outcome = self._recording.launch, self._recording.outcome
+        if not launch.inputs and not self._recording.trace.random:  # no seed would change it
+            return replace(self, flow=self.recorded, _batches=())
         if launch.inputs and self._inputs is None:
             return None
         inputs = dict(self._inputs(seed)) if self._inputs else {}

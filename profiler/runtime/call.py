@@ -45,6 +45,10 @@ def prepare_arguments(
     return words, buffers
 
 
+def is_random(argument: str) -> bool:
+    return argument.strip().lower().startswith("random:")
+
+
 def prepare_registers(machine: Machine, program: Module) -> None:
     """Set the global and thread pointers, as start-up code would."""
     image = program.image

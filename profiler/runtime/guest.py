@@ -17,7 +17,7 @@ from cyclescope.profiler.isa.target import parse_target
 from cyclescope.profiler.runtime import board, call, loader
 from cyclescope.profiler.runtime.console import Console
 from cyclescope.profiler.runtime.htif import Htif
-from cyclescope.profiler.runtime.launch import DEFAULT_LIMIT, Launch
+from cyclescope.profiler.runtime.launch import DEFAULT_LIMIT, Entropy, Launch
 from cyclescope.profiler.runtime.linux.kernel import Kernel
 from cyclescope.profiler.runtime.process import start_process
 from cyclescope.profiler.runtime.relocate import relocate
@@ -40,6 +40,7 @@ class Guest:
         self.launch = launch
         self.sysroot = sysroot
         self.console = Console()
+        self._entropy = Entropy(launch.seed, "random")
         self.machine = machine = _new_machine(launch)
         self.program = loader.load(machine, image)
         self.buffers: list[call.Buffer] = []
@@ -73,6 +74,11 @@ class Guest:
         if self._htif:
             self._htif.poll()
 
+    @property
+    def took_random_bytes(self) -> bool:
+        """Apart from the 16 that Linux gives every process for its canaries."""
+        return bool(self._entropy.draws) or any(map(call.is_random, self.launch.arguments))
+
     def read_buffer(self, name: str) -> bytes:
         return self.machine.memory.peek(*self.locate(name))
 
@@ -96,7 +102,7 @@ class Guest:
     @cached_property
     def _kernel(self) -> Kernel:
         heap = loader.data_end(self.program)
-        return Kernel(self.machine, self.console, self.sysroot, self.launch.seed, heap)
+        return Kernel(self.machine, self.console, self.sysroot, self._entropy, heap)
 
     @cached_property
     def _semihosting(self) -> Semihosting:

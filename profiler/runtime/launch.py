@@ -38,8 +38,8 @@ class Entropy:
 
     def __init__(self, seed: int, purpose: str) -> None:
         self._label = f"cyclescope {seed} {purpose}"
-        self._draws = 0
+        self.draws = 0
 
     def draw(self, size: int) -> bytes:
-        self._draws += 1
-        return hashlib.shake_128(f"{self._label} {self._draws}".encode()).digest(size)
+        self.draws += 1
+        return hashlib.shake_128(f"{self._label} {self.draws}".encode()).digest(size)

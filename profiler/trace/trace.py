@@ -40,6 +40,7 @@ class Trace(msgspec.Struct, frozen=True):
     divisions: tuple[tuple[int, int, int, int, int], ...]  # the fields of flow.Division
     edge_table: bytes
     end: int  # the last edge leaves a block of which only the bytes below this address ran
+    random: bool = True  # the guest took bytes drawn from the seed, as an argument or from Linux
 
     @property
     def edges(self) -> NDArray[np.uint64]:

@@ -77,6 +77,15 @@ def test_a_rerun_that_faults_is_not_returned():
 
 
 def test_a_rerun_of_an_interrupted_run_ends():
-    started = guest.guest_of(guest.assemble("f:: addi a0, a0, 1\nj f", "rv32imc"), "f")
+    started = guest.guest_of(
+        guest.assemble("f:: addi a0, a0, 1\nj f", "rv32imc"), "f", ["random:1"]
+    )
     interrupted = guest.recording.record(started, progress=lambda instructions: True)
     assert scene_of(interrupted).rerun(1).flow.instructions == interrupted.flow.instructions
+
+
+@pytest.mark.parametrize(("call", "executed"), [(172, False), (278, True)])  # getpid, getrandom
+def test_only_a_program_that_took_random_bytes_is_rerun(call, executed):
+    text = f"f:: li a1, 4\nli a7, {call}\necall\nret"
+    recording = guest.record(guest.assemble(text, "rv32imc"), "f", ["out:4"])
+    assert (scene_of(recording).rerun(1).recorded is not recording.flow) == executed

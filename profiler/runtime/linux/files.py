@@ -28,12 +28,14 @@ class OpenFile:
 class Files:
     """Each `sys_` method serves the system call of that name."""
 
-    def __init__(self, machine: Machine, console: Console, sysroot: Sysroot, seed: int) -> None:
+    def __init__(
+        self, machine: Machine, console: Console, sysroot: Sysroot, entropy: Entropy
+    ) -> None:
         self._memory = machine.memory
         self._target = machine.target
         self._console = console
         self._sysroot = sysroot
-        self._entropy = Entropy(seed, "random")
+        self._entropy = entropy
         self._open = {number: OpenFile(path) for number, path in enumerate(_STREAMS)}
         self._inodes: dict[str, int] = {}  # the dynamic loader tells libraries apart by these
 

@@ -7,6 +7,7 @@ from cyclescope.profiler.engine.machine import Machine
 from cyclescope.profiler.engine.memory import BadAddress
 from cyclescope.profiler.engine.stop import Reason, Stop
 from cyclescope.profiler.runtime.console import Console
+from cyclescope.profiler.runtime.launch import Entropy
 from cyclescope.profiler.runtime.linux import numbers
 from cyclescope.profiler.runtime.linux.clocks import Clocks
 from cyclescope.profiler.runtime.linux.files import Files
@@ -35,7 +36,7 @@ class Kernel:
     """Each `sys_` method, here or in a service, serves the system call of that name."""
 
     def __init__(
-        self, machine: Machine, console: Console, sysroot: Sysroot, seed: int, heap: int
+        self, machine: Machine, console: Console, sysroot: Sysroot, entropy: Entropy, heap: int
     ) -> None:
         self._machine = machine
         self._console = console
@@ -46,7 +47,7 @@ class Kernel:
         self._number_register = {"riscv": "a7", "arm": "r7", "aarch64": "x8"}[isa]
         if "e" in machine.target.features:
             self._number_register = "t0"
-        files = Files(machine, console, sysroot, seed)
+        files = Files(machine, console, sysroot, entropy)
         services = (self, files, Mappings(machine, console, files, heap), Clocks(machine))
         self._handlers: dict[str, Callable[..., int]] = {
             name.removeprefix("sys_"): getattr(service, name)
