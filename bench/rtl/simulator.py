@@ -52,10 +52,9 @@ def simulate(
     flash_wait: int = 0,
     ram_wait: int = 0,
     steps: bool = False,
-    mac: Path = TESTBENCH / "pcpi_mac.v",
     cycle_limit: int = 10**10,
 ) -> Simulation:
-    """`patches` are written over the ELF, by address. `mac` is the unit on PicoRV32's PCPI port."""
+    """`patches` are written over the ELF, by address."""
     program = ELFFile(io.BytesIO(elf))
     pieces = [
         (segment["p_vaddr"], segment.data().ljust(segment["p_memsz"], b"\0"))
@@ -67,7 +66,7 @@ def simulate(
         with image.open("wb") as file:
             for address, data in [*pieces, *(patches or {}).items()]:
                 file.write(struct.pack("<2I", address, len(data)) + data)
-        command = [build(core, mac), image, *map(str, settings)]
+        command = [build(core), image, *map(str, settings)]
         instructions, cycles = map(int, _run([*command, log] if steps else command).split())
         after = io.BytesIO(image.read_bytes())
         segments = {address: after.read(8 + len(data))[8:] for address, data in pieces}
@@ -75,9 +74,9 @@ def simulate(
     return Simulation(instructions, cycles, segments, pairs)
 
 
-def build(core: str, mac: Path = TESTBENCH / "pcpi_mac.v") -> Path:
+def build(core: str) -> Path:
     """The simulator of `core`, which takes about half a minute to build the first time."""
-    own = [mac if core == "picorv32" else TESTBENCH / "port.sv"]
+    own = [TESTBENCH / ("pcpi_mac.v" if core == "picorv32" else "port.sv")]
     own += [TESTBENCH / f"{core}.sv", TESTBENCH / "main.cpp"]
     package = import_module(f"pythondata_cpu_{core}")
 

@@ -48,7 +48,8 @@ def test_wait_states_are_roughly_right():
 def test_a_pcpi_instruction_computes_and_takes_what_the_model_says():
     def run(macs):
         lines = [".globl _start", ".option norvc", "_start:", "li a0, 7", "li a1, 6"]
-        lines += [".insn r 0x0b, 1, 0, a2, a0, zero", "li a2, 0"]
+        lines += [".insn r 0x0b, 1, 0, zero, a0, zero", ".insn r 0x0b, 3, 0, zero, zero, zero"]
+        lines += ["li a2, 0"]
         lines += [".insn r 0x0b, 0, 0, a2, a1, a2"] * macs
         lines += ["sw a2, sum, t0", "ecall", ".data", "sum: .word 0"]
         subject = assembled("mac", "\n".join(lines) + "\n")
