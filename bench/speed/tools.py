@@ -2,7 +2,7 @@
 
     python -m bench.speed.tools [WORKLOAD...] [--target T]... [--quick]
 
-Figures are millions of guest instructions a second, the best of three runs of about two billion
+Figures are millions of guest instructions a second, from five turns of about two billion
 instructions. The slow tools do less work, once. Callgrind runs a native build, and is credited
 with the guest's instructions for the same work. Needs qemu-user, gcc, valgrind and Verilator.
 """
@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 from bench.rtl.simulator import simulate
 from bench.speed import runners
@@ -30,6 +31,8 @@ FAST: dict[str, Callable[[Path], float]] = {
 }
 SLOW = ("Callgrind", "Python hook", "Verilator")
 
+_BASE = "Unicorn, no hook"
+_TURNS = 5
 _INSTRUCTIONS = 2_000_000_000
 _MOST_FOR_PYTHON = 30_000_000
 _RTL_CYCLES = 2_000_000
@@ -38,9 +41,10 @@ _RTL_CYCLES = 2_000_000
 def fast_rates(workload: str, target: str, each: int) -> dict[str, float]:
     rounds = max(1, round(_INSTRUCTIONS / each))
     elf = guest_program(workload, target, rounds)
-    # Taking turns spreads any other load on the machine over all of the tools.
-    turns = [{name: run(elf) for name, run in FAST.items()} for _ in range(3)]
-    return {name: rounds * each / min(turn[name] for turn in turns) for name in FAST}
+    # A shared machine's speed drifts, so each tool is set against Unicorn alone in the same turn.
+    turns = [{name: run(elf) for name, run in FAST.items()} for _ in range(_TURNS)]
+    base = rounds * each / median(turn[_BASE] for turn in turns)
+    return {name: base * median(turn[_BASE] / turn[name] for turn in turns) for name in FAST}
 
 
 def slow_rates(workload: str, target: str, each: int) -> dict[str, float]:
@@ -88,7 +92,7 @@ def main() -> None:
 def _cells(rates: dict[str, float], columns: list[str]) -> str:
     millions = [rates.get(name, 0) / 1e6 for name in columns]
     cells = ["" if not n else f"{n:,.0f}" if n >= 10 else f"{n:.1f}" for n in millions]
-    cells.append(f"{rates['Recorder'] / rates['Unicorn, no hook']:.2f}x")
+    cells.append(f"{rates['Recorder'] / rates[_BASE]:.2f}x")
     python = rates.get("Python hook")
     cells.append(f"{rates['Recorder'] / python:,.0f}x" if python else "")
     return " | ".join(cells)
