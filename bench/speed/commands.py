@@ -57,10 +57,10 @@ def long_run(elf: Path, database: Path) -> None:
 
 
 def interruption(elf: Path, database: Path) -> None:
-    """The worst of three, each late in the run, when there is the most to store."""
+    """The worst of three, while the run is recorded and while it is timed."""
     arguments = [*CYCLESCOPE, "run", elf, "--db", database]
     whole, waits = runners.process(arguments).seconds, []
-    for share in (0.4, 0.5, 0.6):
+    for share in (0.4, 0.55, 0.7):
         child = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         time.sleep(share * whole)
         child.send_signal(signal.SIGINT)

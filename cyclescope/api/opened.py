@@ -1,7 +1,7 @@
 """A stored run, opened to ask questions of."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from cyclescope.api.common import FilePath, RunReference
@@ -35,13 +35,12 @@ class OpenRun:
     stored: StoredRun
     core: Core
     core_notices: tuple[str, ...]
-    hurried: bool = False  # time it from its counts, which is quick however long it ran
+    known_timing: Timing | None = None
 
     @cached_property
     def timing(self) -> Timing:
         recording = self.stored.recording
-        flow = replace(recording.flow, stream=None) if self.hurried else recording.flow
-        return time_flow(flow, self.core, recording.prober)
+        return self.known_timing or time_flow(recording.flow, self.core, recording.prober)
 
     def breakdown(self, address: int | None = None) -> Breakdown:
         return Breakdown(self.stored.recording.flow, self.timing, address)

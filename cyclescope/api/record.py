@@ -1,11 +1,9 @@
 """Records a run and stores it."""
 
-import signal
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from cyclescope.api.common import FilePath, several
+from cyclescope.api.interrupt import deferring_interrupt, timed
 from cyclescope.api.manage import check_name
 from cyclescope.api.opened import OpenRun
 from cyclescope.api.prepare import Argument, RunOptions, prepare
@@ -18,8 +16,6 @@ from cyclescope.profiler import record as recorder
 from cyclescope.profiler.record import Progress
 from cyclescope.profiler.runtime.guest import Guest
 from cyclescope.profiler.timing.support import check_core
-
-_QUICKLY_TIMED = 500_000_000  # instructions; after Ctrl-C nobody wants to wait for more
 
 
 def record(
@@ -63,29 +59,13 @@ def record(
     wanted = wanted_regions(prepared, guest, several(regions))
     store.check_writable()
     with deferring_interrupt() as interrupted:
-        recording = recorder.record(
-            guest, lambda count: interrupted.is_set() or bool(progress and progress(count))
-        )
+
+        def stopping(instructions: int) -> bool:
+            return interrupted.is_set() or bool(progress and progress(instructions))
+
+        recording = recorder.record(guest, stopping)
         notices = check_core(prepared.core, recording.flow, explicit=core is not None)
+        recording, timing = timed(recording, prepared.core, stopping)
         stored = stored_run(prepared, guest, recording, wanted, name)
-        outcome = recording.outcome
-        hurried = outcome.stop == "interrupted" and outcome.instructions > _QUICKLY_TIMED
-        opened = OpenRun(store, registry, stored, prepared.core, notices, hurried)
+        opened = OpenRun(store, registry, stored, prepared.core, notices, timing)
         return save_run(store, stored, profile_of(opened))
-
-
-@contextmanager
-def deferring_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C ends the run at a block boundary, and is raised once the run is stored."""
-    interrupted = threading.Event()
-    ours = threading.current_thread() is threading.main_thread()
-    if not (ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
-        yield interrupted
-        return
-    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if interrupted.is_set():
-        raise KeyboardInterrupt

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 import cyclescope
+from cyclescope.api import interrupt
 from cyclescope.profiler.timing.catalog import core_files
 from tests.support.guest import build
 
@@ -90,6 +91,16 @@ def test_ctrl_c_reaches_a_script_after_the_run_is_stored():
     with pytest.raises(KeyboardInterrupt):
         cyclescope.record("x25519", progress=lambda _: signal.raise_signal(signal.SIGINT))
     assert cyclescope.runs()[0].stop == "interrupted"
+
+
+@pytest.mark.parametrize("core", ["ibex", "ibex:dcache=1K,miss=9"])
+def test_a_long_run_can_be_interrupted_while_it_is_timed(core, monkeypatch):
+    whole = cyclescope.record("x25519", core=core)
+    monkeypatch.setattr(interrupt, "_QUICKLY_TIMED", 0)
+    cut = cyclescope.record("x25519", core=core, progress=lambda done: done == whole.instructions)
+    assert (cut.stop, cut.instructions, cut.ok) == ("interrupted", whole.instructions, False)
+    assert "had ended as 'exit'" in cut.message
+    assert cyclescope.show(cut.id).cycles == whole.cycles
 
 
 def test_every_public_name_can_be_imported():

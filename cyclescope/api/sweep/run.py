@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from cyclescope.api.common import FilePath
-from cyclescope.api.record import deferring_interrupt
+from cyclescope.api.interrupt import deferring_interrupt
 from cyclescope.api.sweep.dispatch import Dispatcher
 from cyclescope.api.sweep.gather import gather
 from cyclescope.api.sweep.plan import Plan, Point
