@@ -82,4 +82,4 @@ def _timed_until(recording: Recording, core: Core, stopping: Callable[[], bool])
     flow = recording.flow
     if stream := flow.stream:
         flow = replace(flow, stream=lambda: watched(stream()))
-    return time_flow(flow, core, lambda probe: watched(recording.prober(probe)))
+    return time_flow(flow, core, lambda probe: watched(recording.prober(probe)), once=True)

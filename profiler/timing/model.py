@@ -21,12 +21,18 @@ from cyclescope.profiler.trace.flow import Block, Flow
 
 
 def time_flow(
-    flow: Flow, core: Core, prober: Prober | None = None, *, memo: int = MEMO_STEPS
+    flow: Flow,
+    core: Core,
+    prober: Prober | None = None,
+    *,
+    memo: int = MEMO_STEPS,
+    once: bool = False,
 ) -> Timing:
     """Every cycle of `flow` on `core`. `prober` serves a data cache, and some rare branches.
 
     `memo` is how many (pipeline state, link) steps to remember: a power of two from 4, or 0 for a
-    plain replay. It changes the speed and never the result.
+    plain replay. It changes the speed and never the result. `once` saves the memory that would
+    speed up later timings of the same run.
     """
     assumptions = memory_assumptions(core)
     visits = [(flow.blocks[link.block], link.successor) for link in flow.links]
@@ -35,7 +41,7 @@ def time_flow(
         if flow.stream is None:
             assumptions += replay_counts(replay, flow, core)
         else:
-            replay.run_stream(flow.stream, flow.paths)
+            replay.run_stream(flow.stream, flow.paths, keep=not once)
     by_op, rows = replay.by_op, replay.rows
     assumptions += charge_divisions(flow, core, by_op, rows)
     assumptions += charge_data_misses(flow, core, prober, by_op, rows)

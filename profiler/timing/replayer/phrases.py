@@ -46,8 +46,8 @@ class Passage:
 _kept: WeakKeyDictionary[Stream, tuple[Paths, list[Passage]]] = WeakKeyDictionary()
 
 
-def passages(stream: Stream, paths: Paths, link_count: int) -> Iterator[Passage]:
-    """The whole run. It is kept while `stream` lives, unless it repeats too little to be small."""
+def passages(stream: Stream, paths: Paths, link_count: int, keep: bool = True) -> Iterator[Passage]:
+    """The whole run. With `keep`, it is kept while `stream` lives, if it is small enough."""
     if max(chain.from_iterable(paths), default=-1) >= link_count:
         raise _damaged()
     known_paths, found = _kept.get(stream, (None, []))
@@ -58,7 +58,7 @@ def passages(stream: Stream, paths: Paths, link_count: int) -> Iterator[Passage]
     for phrases, order in _books(_pieces(stream(), padding=len(paths))):
         passage = Passage(*speller.spell(phrases), zstandard.compress(order.data, level=1))
         size += passage.links.nbytes + len(passage.packed_order)
-        found = [*found, passage] if size <= MOST_KEPT_BYTES else []
+        found = [*found, passage] if keep and size <= MOST_KEPT_BYTES else []
         yield passage
     if found:
         _kept[stream] = paths, found
@@ -100,7 +100,10 @@ class _Speller:
         if phrases.max() >= len(self._sizes):
             raise _damaged()
         starts = np.zeros(len(phrases) + 1, np.uint32)
-        links = np.empty(int(self._sizes.take(phrases).sum(dtype=np.int64)) + _SPARE, np.uint32)
+        # In pieces, as `take` first widens every index to 64 bits.
+        pieces = (phrases[start : start + _PIECE] for start in range(0, len(phrases), _PIECE))
+        size = sum(int(self._sizes.take(piece).sum(dtype=np.int64)) for piece in pieces)
+        links = np.empty(size + _SPARE, np.uint32)
         tables = self._starts, self._members, starts[1:], links
         library().spell_phrases(phrases.ctypes.data, len(phrases), *(t.ctypes.data for t in tables))
         return starts, links

@@ -85,9 +85,9 @@ class Replay:
         """Run one link, and count its cycles `weight` times."""
         library().replay_link(self._handle, link, mispredicted, weight)
 
-    def run_stream(self, stream: Stream, paths: Paths) -> None:
+    def run_stream(self, stream: Stream, paths: Paths, keep: bool = True) -> None:
         """Run a whole stream, and count every cycle once."""
-        for passage in passages(stream, paths, len(self._links)):
+        for passage in passages(stream, paths, len(self._links), keep):
             order, tables = passage.order, (passage.starts.ctypes.data, passage.links.ctypes.data)
             for start in range(0, len(order), _SLICE):
                 part = order[start : start + _SLICE]
